@@ -1,0 +1,145 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Keyring holds private keys, found by their public key. It is safe for concurrent use; a nil one is empty.
+type Keyring struct {
+	keys map[string]crypto.PrivateKey // by SubjectPublicKeyInfo
+}
+
+// NewKeyring returns a keyring of the given keys.
+func NewKeyring(keys ...crypto.PrivateKey) (*Keyring, error) {
+	k := &Keyring{keys: make(map[string]crypto.PrivateKey, len(keys))}
+	for _, key := range keys {
+		spki, err := x509.MarshalPKIXPublicKey(publicHalf(key))
+		if err != nil {
+			return nil, fmt.Errorf("private key of type %T: %w", key, err)
+		}
+		k.keys[string(spki)] = key
+	}
+	return k, nil
+}
+
+func publicHalf(key crypto.PrivateKey) crypto.PublicKey {
+	if k, ok := key.(interface{ Public() crypto.PublicKey }); ok {
+		return k.Public()
+	}
+	return nil
+}
+
+// LoadKeys reads every file in dir as ParseKeys does. It passes over folders, hidden files and files of
+// certificates only; any other file without a usable key is an error that names it.
+func LoadKeys(dir string, passwords ...string) (*Keyring, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("private keys: %w", err)
+	}
+	var keys []crypto.PrivateKey
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		// Stat follows links, which is how container platforms mount secrets.
+		if info, err := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || err == nil && !info.Mode().IsRegular() {
+			continue
+		}
+		c, err := parseFile(path, passwords)
+		if err != nil {
+			return nil, err
+		}
+		found, err := c.privateKeys()
+		if err != nil && (c.keyErr != nil || len(c.certs) == 0) {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		keys = append(keys, found...)
+	}
+	return NewKeyring(keys...)
+}
+
+// ParseKeys returns the private keys, at least one, of a file in PEM or DER (PKCS#8, PKCS#1, SEC1) or in PKCS#12,
+// for which each password is tried. They are *rsa.PrivateKey, ed25519.PrivateKey, *ecdsa.PrivateKey, or
+// *ecdh.PrivateKey for X25519.
+func ParseKeys(data []byte, passwords ...string) ([]crypto.PrivateKey, error) {
+	c, err := parse(data, passwords)
+	if err != nil {
+		return nil, err
+	}
+	return c.privateKeys()
+}
+
+func (c *contents) privateKeys() ([]crypto.PrivateKey, error) {
+	if c.keyErr != nil {
+		return nil, c.keyErr
+	}
+	if len(c.keys) == 0 {
+		return nil, fmt.Errorf("this is %s, not a private key", c.instead())
+	}
+	return c.keys, nil
+}
+
+func parseFile(path string, passwords []string) (*contents, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := parse(data, passwords)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Find returns the private key of a certificate.
+func (k *Keyring) Find(cert *x509.Certificate) (crypto.PrivateKey, bool) {
+	if k == nil {
+		return nil, false
+	}
+	key, ok := k.keys[string(cert.RawSubjectPublicKeyInfo)]
+	return key, ok
+}
+
+// TLSCertificate is tls.LoadX509KeyPair for all the formats of ParseKeys and ParseCertificates, with the chain
+// in any order. An empty keyFile means that certFile holds the key too.
+func TLSCertificate(certFile, keyFile string, passwords ...string) (tls.Certificate, error) {
+	certs, err := parseFile(certFile, passwords)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	if len(certs.certs) == 0 {
+		return tls.Certificate{}, fmt.Errorf("%s: this is %s, not a certificate", certFile, certs.instead())
+	}
+	holder := certs
+	if keyFile == "" || keyFile == certFile {
+		keyFile = certFile
+	} else if holder, err = parseFile(keyFile, passwords); err != nil {
+		return tls.Certificate{}, err
+	}
+	keys, err := holder.privateKeys()
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("%s: %w", keyFile, err)
+	}
+	ring, err := NewKeyring(keys...)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("%s: %w", keyFile, err)
+	}
+	for _, leaf := range certs.certs {
+		key, _ := ring.Find(leaf)
+		if _, signs := key.(crypto.Signer); signs {
+			out := tls.Certificate{PrivateKey: key, Leaf: leaf, Certificate: [][]byte{leaf.Raw}}
+			// All others go along, since a cross-signed chain has more than one way up.
+			for _, cert := range certs.certs {
+				if !cert.Equal(leaf) {
+					out.Certificate = append(out.Certificate, cert.Raw)
+				}
+			}
+			return out, nil
+		}
+	}
+	return tls.Certificate{}, fmt.Errorf("no signing key in %s belongs to a certificate in %s", keyFile, certFile)
+}
