@@ -1,0 +1,31 @@
+package mime
+
+import "fmt"
+
+// FormatError says that a message is not well-formed MIME. Its text is safe to show to the sender.
+type FormatError struct {
+	Reason string
+}
+
+func (e *FormatError) Error() string { return "broken MIME: " + e.Reason }
+
+func broken(format string, args ...any) error {
+	return &FormatError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// LimitError says that a message exceeds one of the [Options].
+type LimitError struct {
+	Limit string // what was counted, such as "MIME parts"
+	Max   int
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("the message exceeds the limit of %d %s", e.Max, e.Limit)
+}
+
+// GzipError says that compressed data is damaged, cut short or not gzip.
+type GzipError struct {
+	Reason string
+}
+
+func (e *GzipError) Error() string { return "bad gzip data: " + e.Reason }

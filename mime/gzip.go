@@ -1,0 +1,112 @@
+package mime
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// The part properties that describe a compressed payload, and the one compression type (AS4 §3.1).
+const (
+	PropertyMimeType        = "MimeType"        // the payload's media type before compression
+	PropertyCharacterSet    = "CharacterSet"    // the character set of an XML payload
+	PropertyCompressionType = "CompressionType" // always Gzip
+	Gzip                    = "application/gzip"
+)
+
+// A compressor's tables take about a megabyte, which costs more to allocate than a small payload does to compress.
+var (
+	compressors = sync.Pool{New: func() any {
+		return &compressor{gzip.NewWriter(nil), bufio.NewWriterSize(nil, bufferSize), make([]byte, bufferSize)}
+	}}
+	decompressors = sync.Pool{New: func() any { return &decompressor{in: bufio.NewReaderSize(nil, bufferSize)} }}
+)
+
+type compressor struct {
+	gzip *gzip.Writer
+	out  *bufio.Writer // the encoder writes a few hundred bytes at a time
+	buf  []byte
+}
+
+type decompressor struct {
+	gzip gzip.Reader
+	in   *bufio.Reader
+}
+
+// Compress writes src to dst as one gzip member, even if src is empty, and returns the number of bytes written to dst.
+func Compress(dst io.Writer, src io.Reader) (n int64, err error) {
+	c := compressors.Get().(*compressor)
+	defer compressors.Put(c)
+	defer c.out.Reset(nil)
+	counted := &countingWriter{w: dst}
+	c.out.Reset(counted)
+	c.gzip.Reset(c.out)
+	if _, err = io.CopyBuffer(c.gzip, src, c.buf); err == nil {
+		err = c.gzip.Close()
+	}
+	if err == nil {
+		err = c.out.Flush()
+	}
+	return counted.n, err
+}
+
+type countingWriter struct {
+	w io.Writer
+	n int64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.n += int64(n)
+	return n, err
+}
+
+// Decompress returns a reader of what the gzip members in src hold. Bad data gives a [*GzipError], here or from Read;
+// the checksum is tested last, so trust nothing before io.EOF. The caller limits how much it reads.
+// Close does not close src.
+func Decompress(src io.Reader) (io.ReadCloser, error) {
+	d := decompressors.Get().(*decompressor)
+	s := &source{r: src}
+	d.in.Reset(s)
+	r := &gunzipper{d, decoder{&d.gzip, s, badGzip}}
+	if err := d.gzip.Reset(d.in); err != nil {
+		_ = r.Close()
+		if s.err != nil {
+			return nil, s.err
+		}
+		return nil, badGzip(err)
+	}
+	return r, nil
+}
+
+func badGzip(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return &GzipError{Reason: "it is cut short"}
+	}
+	return &GzipError{Reason: err.Error()}
+}
+
+type gunzipper struct {
+	pooled  *decompressor // nil once closed
+	decoder decoder
+}
+
+func (g *gunzipper) Read(p []byte) (int, error) {
+	if g.pooled == nil {
+		return 0, fs.ErrClosed
+	}
+	return g.decoder.Read(p)
+}
+
+func (g *gunzipper) Close() error {
+	if g.pooled != nil {
+		g.pooled.in.Reset(nil)
+		decompressors.Put(g.pooled)
+		g.pooled = nil
+	}
+	return nil
+}

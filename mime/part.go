@@ -1,0 +1,109 @@
+package mime
+
+import (
+	"cmp"
+	"encoding/base64"
+	"io"
+	"mime/quotedprintable"
+	"net/textproto"
+	"strings"
+)
+
+// Part is the envelope or an attachment. Reading it gives its content with the transfer encoding undone, and
+// io.EOF only if all of it arrived.
+type Part struct {
+	ContentID   string // without angle brackets; empty if the part has none
+	ContentType string // with its parameters, as sent; text/plain if an attachment has none (RFC 2045 §5.2)
+	MediaType   string // in lower case, without parameters
+	Charset     string // the charset parameter, if any
+	Header      textproto.MIMEHeader
+
+	content io.Reader
+	err     error
+}
+
+// Read implements [io.Reader].
+func (p *Part) Read(b []byte) (n int, err error) {
+	if p.err == nil {
+		n, p.err = p.content.Read(b)
+	}
+	return n, p.err
+}
+
+// newPart makes a part from its header lines and its content as transferred.
+func newPart(block string, raw io.Reader) (*Part, error) {
+	header, err := parseHeader(block)
+	if err != nil {
+		return nil, err
+	}
+	p := &Part{
+		ContentID:   unbracket(header.Get("Content-Id")),
+		ContentType: cmp.Or(header.Get("Content-Type"), "text/plain"),
+		Header:      header,
+		content:     raw,
+	}
+	mediaType, params, err := parseContentType(p.ContentType)
+	if err != nil {
+		return nil, err
+	}
+	p.MediaType, p.Charset = mediaType, params["charset"]
+
+	src := &source{r: raw}
+	encoding := strings.ToLower(header.Get("Content-Transfer-Encoding"))
+	blame := func(err error) error { return broken("part %.80q is not valid %s: %v", p.ContentID, encoding, err) }
+	switch encoding {
+	case "", "binary", "8bit", "7bit":
+	case "base64":
+		p.content = &decoder{base64.NewDecoder(base64.StdEncoding, withoutBlanks{src}), src, blame}
+	case "quoted-printable":
+		p.content = &decoder{quotedprintable.NewReader(src), src, blame}
+	default:
+		return nil, broken("part %.80q has the unknown Content-Transfer-Encoding %.40q", p.ContentID, encoding)
+	}
+	return p, nil
+}
+
+// source remembers a failure of the reader beneath a decoder, which would else pass for bad data.
+type source struct {
+	r   io.Reader
+	err error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.r.Read(p)
+	if err != nil && err != io.EOF {
+		s.err = err
+	}
+	return n, err
+}
+
+// decoder reads from r, which decodes src, and passes the errors that are not src's through blame.
+type decoder struct {
+	r     io.Reader
+	src   *source
+	blame func(error) error
+}
+
+func (d *decoder) Read(p []byte) (int, error) {
+	n, err := d.r.Read(p)
+	switch {
+	case err != nil && d.src.err != nil:
+		err = d.src.err
+	case err != nil && err != io.EOF:
+		err = d.blame(err)
+	}
+	return n, err
+}
+
+// withoutBlanks turns spaces and tabs into line ends, the only white space that encoding/base64 passes over.
+type withoutBlanks struct{ r io.Reader }
+
+func (w withoutBlanks) Read(p []byte) (int, error) {
+	n, err := w.r.Read(p)
+	for i, c := range p[:n] {
+		if c == ' ' || c == '\t' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
+}
