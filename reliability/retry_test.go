@@ -1,0 +1,40 @@
+package reliability
+
+import (
+	"math"
+	"testing"
+	"time"
+)
+
+func TestDelayDoublesUpToItsLimit(t *testing.T) {
+	s := Schedule{Interval: 10 * time.Second, MaxInterval: time.Minute}
+	for attempts, want := range map[int]time.Duration{1: 10, 2: 20, 3: 40, 4: 60, 5: 60, math.MaxInt: 60} {
+		want *= time.Second
+		seen := map[time.Duration]bool{}
+		for range 100 {
+			got := s.Delay(attempts)
+			if got > want || got < want*4/5 {
+				t.Fatalf("after %d attempts: %v, want up to a fifth under %v", attempts, got, want)
+			}
+			seen[got] = true
+		}
+		if len(seen) == 1 {
+			t.Errorf("after %d attempts: no jitter", attempts)
+		}
+	}
+	if got := (Schedule{Interval: time.Hour, MaxInterval: math.MaxInt64}).Delay(200); got < math.MaxInt64/2 {
+		t.Errorf("overflow: %v", got)
+	}
+}
+
+func TestLastAttemptComesAsTheTimeEnds(t *testing.T) {
+	s := Schedule{For: time.Hour, Interval: 10 * time.Minute, MaxInterval: time.Hour}
+	first := time.Unix(0, 0)
+	end := first.Add(time.Hour)
+	if next, ok := s.Next(first, end.Add(-time.Minute), 3); !ok || !next.Equal(end) {
+		t.Errorf("got %v, %v; want %v", next, ok, end)
+	}
+	if next, ok := s.Next(first, end, 4); ok {
+		t.Errorf("an attempt at %v, after the time is up", next)
+	}
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Outcome is what is known of one attempt.
+type Outcome string
+
+// The outcomes.
+const (
+	OutcomeStarted      Outcome = "started"  // it is under way, or the gateway died during it
+	OutcomeNotSent      Outcome = "not_sent" // the message did not leave whole
+	OutcomeUnknown      Outcome = "unknown"  // it left, and the answer settles nothing
+	OutcomeSent         Outcome = "sent"     // it was taken; a Receipt comes later, or is not agreed
+	OutcomeRefused      Outcome = "refused"  // the addressee answered with an Error
+	OutcomeAcknowledged Outcome = "acknowledged"
+)
+
+const mayHaveArrived = `outcome IN ('started', 'unknown', 'sent', 'acknowledged')`
+
+// Attempt is one transmission of a message, with what the partner said.
+type Attempt struct {
+	N            int    // from 1
+	Address      string // where it went, or who pulled it
+	Outcome      Outcome
+	Failure      *Failure
+	HTTPStatus   int
+	ResponseType string
+	Response     []byte
+	Started      time.Time
+	Ended        time.Time
+}
+
+// Beginning is an attempt about to be made.
+type Beginning struct {
+	Address  string
+	State    State     // what the message becomes; empty leaves it
+	Deadline time.Time // if set, when the message's deadline job is due
+}
+
+// BeginAttempt records an attempt before any byte leaves, so that a crash cannot hide one. It returns its number.
+func (s *Store) BeginAttempt(ctx context.Context, job *Job, b Beginning) (n int, err error) {
+	_, err = s.changeMessage(ctx, job.Subject, func(t *tx, m *Message) error {
+		if err := t.holds(job); err != nil {
+			return err
+		}
+		n = m.Attempts + 1
+		t.exec(`UPDATE messages SET attempts = $2, version = version + 1, updated_at = $3 WHERE id = $1`, m.ID, n, t.now)
+		t.exec(`INSERT INTO attempts (message, n, address, outcome, started_at) VALUES ($1, $2, $3, $4, $5)`,
+			m.ID, n, b.Address, OutcomeStarted, t.now)
+		if b.State != "" && b.State != m.State {
+			t.setState(m, b.State, m.Failure)
+		}
+		if !b.Deadline.IsZero() {
+			t.exec(`UPDATE jobs SET due_at = $2 WHERE subject = $1 AND kind = 'deadline'`, m.ID, b.Deadline)
+		}
+		return nil
+	})
+	return n, err
+}
+
+// Ending is an attempt that is over, and what follows from it.
+type Ending struct {
+	Attempt  Attempt
+	Evidence Evidence
+	State    State     // what the message becomes; empty leaves it
+	Failure  *Failure  // the message's, which may say more than the attempt's
+	RetryAt  time.Time // for a pending message: when it is due again, or zero to keep its place
+	HideFor  time.Duration
+}
+
+// EndAttempt records how an attempt went. Only a Receipt changes a message whose lease was lost meanwhile.
+func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, error) {
+	return s.changeMessage(ctx, job.Subject, func(t *tx, m *Message) error {
+		a := e.Attempt
+		// A callback may have overtaken the HTTP response, and said more.
+		t.exec(`UPDATE attempts SET outcome = CASE outcome WHEN 'started' THEN $3 ELSE outcome END, failure = COALESCE(failure, $4),
+			http_status = $5, response_type = $6, response = $7, ended_at = $8 WHERE message = $1 AND n = $2`,
+			m.ID, a.N, a.Outcome, t.json(a.Failure), a.HTTPStatus, a.ResponseType, a.Response, t.now)
+		if e.State == Acknowledged {
+			t.acknowledge(m, e.Evidence)
+			return nil
+		}
+		if e.Evidence.Envelope != nil {
+			t.addEvidence(m.ID, e.Evidence)
+		}
+		state := e.State
+		if state == "" {
+			state = m.State
+		}
+		switch {
+		case t.holds(job) != nil:
+			return nil
+		case !state.Pending():
+			t.settle(m, state, e.Failure)
+			return nil
+		}
+		t.setState(m, state, e.Failure)
+		if e.RetryAt.IsZero() {
+			return t.release(job, job.Due, t.now.Add(e.HideFor))
+		}
+		return t.release(job, e.RetryAt, time.Time{})
+	})
+}
+
+func (t *tx) mayHaveArrived(id string) bool {
+	return t.row(`SELECT 1 FROM attempts WHERE message = $1 AND `+mayHaveArrived+` LIMIT 1`, args{id})
+}
+
+// Attempts lists a message's attempts, the first first.
+func (s *Store) Attempts(ctx context.Context, id string) (list []Attempt, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT n, address, outcome, failure, http_status, response_type, response, started_at, ended_at
+			FROM attempts WHERE message = $1 ORDER BY n`, args{id}, func(r scanner) error {
+			var a Attempt
+			err := r.Scan(&a.N, &a.Address, &a.Outcome, jsonColumn{&a.Failure}, &a.HTTPStatus, &a.ResponseType, &a.Response,
+				timeColumn{&a.Started}, timeColumn{&a.Ended})
+			list = append(list, a)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}
+
+// NextAttempt is when a pending message is next sent, or offered for pulling; zero if it is in no queue.
+func (s *Store) NextAttempt(ctx context.Context, id string) (next time.Time, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		t.row(`SELECT CASE WHEN hidden_until > due_at THEN hidden_until ELSE due_at END FROM jobs
+			WHERE subject = $1 AND kind IN ('push', 'mpc')`, args{id}, timeColumn{&next})
+		return nil
+	})
+	return next, err
+}

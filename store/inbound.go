@@ -1,0 +1,63 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrNotSame refuses a MessageId that its sender has used for other content.
+var ErrNotSame = errors.New("the MessageId was used for other content")
+
+// Reception is a UserMessage that has passed every check.
+type Reception struct {
+	Message     Message
+	Parts       []*Blob // one for each payload
+	Evidence    Evidence
+	Sender      string        // the authenticated From party; with the MessageId, the duplicate key
+	Window      time.Duration // how long the duplicate key is kept
+	Fingerprint []byte        // what a true duplicate has in common with the first
+	Callbacks   []NewJob      // queued for a duplicate too, since its sender lacks the first Receipt
+}
+
+// Receive stores a message and puts it in the inbox. For a duplicate it stores nothing, and returns the id of the first.
+func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate bool, err error) {
+	m := &r.Message
+	m.Direction, m.State = In, Received
+	err = s.writeWithParts(ctx, r.Parts, func(t *tx) error {
+		t.markSeen(r.Sender, m.MessageID, m.ID, r.Fingerprint, t.now.Add(r.Window))
+		t.insertMessage(m, r.Fingerprint, "", r.Parts)
+		t.addEvidence(m.ID, r.Evidence)
+		t.enqueue(inboxJob(m))
+		for _, job := range r.Callbacks {
+			t.enqueue(job)
+		}
+		return nil
+	})
+	if !errors.Is(err, errUnique) {
+		return m.ID, false, err
+	}
+	err = s.write(ctx, func(t *tx) error {
+		var fingerprint []byte
+		if !t.row(`SELECT message, fingerprint FROM seen WHERE sender = $1 AND message_id = $2`,
+			args{r.Sender, m.MessageID}, &id, &fingerprint) {
+			return errors.New("the duplicate key expired just now")
+		}
+		if !bytes.Equal(fingerprint, r.Fingerprint) {
+			return ErrNotSame
+		}
+		for _, job := range r.Callbacks {
+			job.Subject = id
+			t.enqueue(job)
+		}
+		return nil
+	})
+	return id, true, err
+}
+
+// markSeen fails the transaction with errUnique for a duplicate.
+func (t *tx) markSeen(sender, messageID, id string, fingerprint []byte, until time.Time) {
+	t.exec(`INSERT INTO seen (sender, message_id, message, fingerprint, expires_at) VALUES ($1, $2, $3, $4, $5)`,
+		sender, messageID, id, fingerprint, until)
+}

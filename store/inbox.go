@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+)
+
+// InboxQuery asks for messages that wait for the backend. A filter that is not set selects all.
+type InboxQuery struct {
+	Max     int
+	Term    time.Duration
+	PMode   string
+	Party   string   // either side
+	Parties []string // either side is one of these: the confinement of a token
+}
+
+// Delivery is a message leased to the backend.
+type Delivery struct {
+	Message
+	Lease string
+	Until time.Time
+	Count int // how often it has been leased, this time included
+}
+
+// inboxJob names its destination so that a filter can choose queues without reading their jobs.
+// Only the last word, an open party's id, can hold a space.
+func inboxJob(m *Message) NewJob {
+	return NewJob{Kind: KindInbox, Destination: m.PMode + " " + m.To + " " + m.From, Subject: m.ID}
+}
+
+func (q InboxQuery) selects(destination string) bool {
+	pmode, parties, _ := strings.Cut(destination, " ")
+	to, from, _ := strings.Cut(parties, " ")
+	return (q.PMode == "" || q.PMode == pmode) && (q.Party == "" || q.Party == from || q.Party == to) &&
+		(len(q.Parties) == 0 || slices.Contains(q.Parties, from) || slices.Contains(q.Parties, to))
+}
+
+// LeaseInbox takes the messages that have waited longest, and hides them from other callers for the term.
+func (s *Store) LeaseInbox(ctx context.Context, q InboxQuery) (list []Delivery, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		list = nil
+		for _, job := range t.leaseInbox(q) {
+			m, err := t.message(job.Subject, "")
+			if err != nil {
+				return err
+			}
+			list = append(list, Delivery{*m, job.Subject + "." + job.Lease, t.now.Add(q.Term), job.Attempts})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+func (t *tx) leaseInbox(q InboxQuery) (jobs []Job) {
+	if q.PMode == "" && q.Party == "" && len(q.Parties) == 0 {
+		return t.lease(q.Max, q.Term, `kind = 'inbox'`)
+	}
+	for _, d := range t.destinations(KindInbox) {
+		if len(jobs) < q.Max && !d.Due.After(t.now) && q.selects(d.Name) {
+			jobs = append(jobs, t.leaseFrom(KindInbox, d.Name, q.Max-len(jobs), q.Term)...)
+		}
+	}
+	return jobs
+}
+
+// Ack marks leased messages delivered. An ack can be repeated, and counts after its lease has ended
+// as long as no other has replaced it. It returns the leases that it could not honour; the others take effect.
+func (s *Store) Ack(ctx context.Context, leases []string) (lost []string, err error) {
+	return s.eachLease(ctx, leases, func(t *tx, m *Message, token string) error {
+		if !t.removeJobs(`subject = $1 AND lease = $2`, m.ID, token) {
+			return held(t.row(`SELECT 1 FROM messages WHERE id = $1 AND ack_lease = $2`, args{m.ID, token}))
+		}
+		t.exec(`UPDATE messages SET ack_lease = $2 WHERE id = $1`, m.ID, token)
+		t.setState(m, Delivered, nil)
+		return nil
+	})
+}
+
+// Nack is the backend's refusal of leased messages.
+type Nack struct {
+	Leases    []string
+	Delay     time.Duration // before they come again
+	ParkAfter int           // the refusal that parks a message
+	Failure   *Failure
+}
+
+// Nack gives messages back. It returns the leases that it could not honour; the others take effect.
+func (s *Store) Nack(ctx context.Context, n Nack) (lost []string, err error) {
+	return s.eachLease(ctx, n.Leases, func(t *tx, m *Message, token string) error {
+		var parked bool
+		due := t.now.Add(n.Delay)
+		if !t.row(`UPDATE jobs SET lease = NULL, hidden_until = 0, refusals = refusals + 1,
+			due_at = CASE WHEN refusals + 1 < $3 THEN CAST($4 AS BIGINT) END
+			WHERE subject = $1 AND lease = $2 RETURNING due_at IS NULL`, args{m.ID, token, n.ParkAfter, due}, &parked) {
+			return ErrLeaseLost
+		}
+		if parked {
+			t.setState(m, Parked, n.Failure)
+		} else {
+			t.setState(m, Received, n.Failure)
+			t.hintJob(KindInbox, inboxJob(m).Destination, due)
+		}
+		return nil
+	})
+}
+
+// Extend makes leases last for a term from now. It returns those that it could not honour.
+func (s *Store) Extend(ctx context.Context, leases []string, term time.Duration) (lost []string, err error) {
+	return s.eachLease(ctx, leases, func(t *tx, m *Message, token string) error {
+		return held(t.row(`UPDATE jobs SET hidden_until = $3 WHERE subject = $1 AND lease = $2 RETURNING 1`,
+			args{m.ID, token, t.now.Add(term)}))
+	})
+}
+
+func (s *Store) eachLease(ctx context.Context, leases []string, f func(t *tx, m *Message, token string) error) (lost []string, err error) {
+	leases = slices.Compact(slices.Sorted(slices.Values(leases))) // one locking order for all callers
+	err = s.write(ctx, func(t *tx) error {
+		lost = nil
+		for _, lease := range leases {
+			id, token, _ := strings.Cut(lease, ".")
+			m, err := t.lockMessage(id)
+			if err == nil {
+				err = f(t, m, token)
+			}
+			if errors.Is(err, ErrNotFound) || errors.Is(err, ErrLeaseLost) {
+				lost = append(lost, lease)
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return lost, err
+}
+
+// Redeliver puts a delivered or parked message in the inbox again, under the same id.
+func (s *Store) Redeliver(ctx context.Context, id string) (*Message, error) {
+	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
+		job := inboxJob(m)
+		switch m.State {
+		case Received:
+			return nil
+		case Parked:
+			t.exec(`UPDATE jobs SET due_at = $2, refusals = 0 WHERE subject = $1 AND kind = 'inbox'`, id, t.now)
+			t.hintJob(job.Kind, job.Destination, t.now)
+		case Delivered:
+			t.enqueue(job)
+		default:
+			return &StateError{m.State}
+		}
+		t.setState(m, Received, nil)
+		return nil
+	})
+}

@@ -1,0 +1,219 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+)
+
+// The kinds of job.
+const (
+	KindPush     = "push"     // send a UserMessage
+	KindMPC      = "mpc"      // a UserMessage waits to be pulled
+	KindDeadline = "deadline" // give up on a UserMessage that waits to be pulled
+	KindSignal   = "signal"   // send a Receipt or an Error by callback
+	KindInbox    = "inbox"    // a UserMessage waits for the backend
+)
+
+// NewJob is work to be queued.
+type NewJob struct {
+	Kind        string
+	Destination string    // who is served; destinations do not hold each other up
+	Subject     string    // the id of what the job is about
+	OrderKey    string    // if set, jobs with this key are leased one at a time, in the order they were added
+	Due         time.Time // zero is now
+	Body        []byte
+}
+
+// Job is leased work. Whoever holds Lease may finish, postpone or renew it.
+type Job struct {
+	NewJob
+	ID       int64
+	Lease    string
+	Attempts int       // how often it has been leased, this time included
+	Started  time.Time // when it was first leased
+}
+
+// Destination is where jobs of one kind wait.
+type Destination struct {
+	Name string
+	Due  time.Time // of its first job that is not hidden
+}
+
+// Enqueue adds a job that belongs to no other transaction.
+func (s *Store) Enqueue(ctx context.Context, job NewJob) error {
+	return s.write(ctx, func(t *tx) error {
+		t.enqueue(job)
+		return nil
+	})
+}
+
+func (t *tx) enqueue(j NewJob) {
+	if j.Due.IsZero() {
+		j.Due = t.now
+	}
+	t.lockOrder(j.OrderKey)
+	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, due_at) VALUES ($1, $2, $3, $4, $5, $6,
+		CASE WHEN EXISTS (SELECT 1 FROM jobs WHERE order_key = $4) THEN NULL ELSE CAST($7 AS BIGINT) END)`,
+		j.Kind, j.Destination, j.Subject, nullable(j.OrderKey), j.Body, t.now, j.Due)
+	t.hintJob(j.Kind, j.Destination, j.Due)
+}
+
+// lockOrder keeps a job from queueing behind one that is finishing at that moment.
+func (t *tx) lockOrder(key string) {
+	if key != "" && t.dialect.lockKey != "" {
+		t.exec(t.dialect.lockKey, key)
+	}
+}
+
+// Destinations lists where jobs of a kind wait that are neither hidden nor parked, the longest due first.
+func (s *Store) Destinations(ctx context.Context, kind string) (list []Destination, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		list = t.destinations(kind)
+		return nil
+	})
+	return list, err
+}
+
+func (t *tx) destinations(kind string) (list []Destination) {
+	// One index probe for each destination, however long its queue is.
+	t.rows(`WITH RECURSIVE names (name) AS (
+			SELECT min(destination) FROM jobs WHERE kind = $1
+			UNION ALL
+			SELECT (SELECT min(destination) FROM jobs WHERE kind = $1 AND destination > name) FROM names WHERE name IS NOT NULL)
+		SELECT name, (SELECT due_at FROM jobs WHERE kind = $1 AND destination = name
+			AND due_at IS NOT NULL AND hidden_until <= $2 ORDER BY due_at LIMIT 1)
+		FROM names WHERE name IS NOT NULL`, args{kind, t.now}, func(r scanner) error {
+		var d Destination
+		err := r.Scan(&d.Name, timeColumn{&d.Due})
+		if !d.Due.IsZero() {
+			list = append(list, d)
+		}
+		return err
+	})
+	slices.SortFunc(list, func(a, b Destination) int { return a.Due.Compare(b.Due) })
+	return list
+}
+
+// Lease takes a destination's longest-due job, if one is due, and hides it for a term.
+// next is when the job after it is due; zero if there is none.
+func (s *Store) Lease(ctx context.Context, kind, destination string, term time.Duration) (job *Job, next time.Time, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		job, next = t.leaseOne(kind, destination, term), time.Time{}
+		t.row(`SELECT due_at FROM jobs WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND hidden_until <= $3
+			ORDER BY due_at LIMIT 1`, args{kind, destination, t.now}, timeColumn{&next})
+		return nil
+	})
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	return job, next, nil
+}
+
+func (t *tx) leaseOne(kind, destination string, term time.Duration) *Job {
+	if jobs := t.leaseFrom(kind, destination, 1, term); len(jobs) > 0 {
+		return &jobs[0]
+	}
+	return nil
+}
+
+func (t *tx) leaseFrom(kind, destination string, limit int, term time.Duration) []Job {
+	return t.lease(limit, term, `kind = $5 AND destination = $6`, kind, destination)
+}
+
+// lease takes the longest-due jobs that meet a condition, whose values are numbered from $5.
+func (t *tx) lease(limit int, term time.Duration, condition string, values ...any) (jobs []Job) {
+	token := rand.Text()
+	// MATERIALIZED: PostgreSQL could otherwise run the locking query twice, and pass the limit.
+	t.rows(`WITH next AS MATERIALIZED (SELECT id FROM jobs WHERE `+condition+` AND due_at <= $1 AND hidden_until <= $1
+			ORDER BY due_at, id LIMIT $2`+t.dialect.skipLocked+`)
+		UPDATE jobs SET lease = $3, hidden_until = $4, attempts = attempts + 1, started_at = COALESCE(started_at, $1)
+		WHERE id IN (SELECT id FROM next)
+		RETURNING id, kind, destination, subject, COALESCE(order_key, ''), body, due_at, attempts, started_at`,
+		append(args{t.now, limit, token, t.now.Add(term)}, values...), func(r scanner) error {
+			j := Job{Lease: token}
+			err := r.Scan(&j.ID, &j.Kind, &j.Destination, &j.Subject, &j.OrderKey, &j.Body,
+				timeColumn{&j.Due}, &j.Attempts, timeColumn{&j.Started})
+			jobs = append(jobs, j)
+			return err
+		})
+	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.ID, b.ID)) })
+	return jobs
+}
+
+// Renew makes a lease last for a term from now.
+func (s *Store) Renew(ctx context.Context, job *Job, term time.Duration) error {
+	return s.write(ctx, func(t *tx) error { return t.renew(job, term) })
+}
+
+func (t *tx) renew(job *Job, term time.Duration) error {
+	return held(t.row(`UPDATE jobs SET hidden_until = $3 WHERE id = $1 AND lease = $2 RETURNING 1`,
+		args{job.ID, job.Lease, t.now.Add(term)}))
+}
+
+// Postpone gives a job back, to be due again at a later time.
+func (s *Store) Postpone(ctx context.Context, job *Job, due time.Time) error {
+	return s.write(ctx, func(t *tx) error { return t.release(job, due, time.Time{}) })
+}
+
+// release ends a lease. A job that keeps its due time and is only hidden keeps its place in line.
+func (t *tx) release(job *Job, due, hiddenUntil time.Time) error {
+	if hiddenUntil.IsZero() {
+		hiddenUntil = time.Unix(0, 0)
+		t.hintJob(job.Kind, job.Destination, due)
+	} else {
+		t.hintJob(job.Kind, job.Destination, hiddenUntil)
+	}
+	return held(t.row(`UPDATE jobs SET lease = NULL, due_at = $3, hidden_until = $4 WHERE id = $1 AND lease = $2 RETURNING 1`,
+		args{job.ID, job.Lease, due, hiddenUntil}))
+}
+
+// Finish removes a job that is done.
+func (s *Store) Finish(ctx context.Context, job *Job) error {
+	return s.write(ctx, func(t *tx) error { return held(t.removeJobs(`id = $1 AND lease = $2`, job.ID, job.Lease)) })
+}
+
+// removeJobs deletes jobs, makes the next job under each of their order keys due, and reports whether there were any.
+func (t *tx) removeJobs(condition string, values ...any) bool {
+	var keys []string
+	t.rows(`DELETE FROM jobs WHERE `+condition+` RETURNING COALESCE(order_key, '')`, values, func(r scanner) error {
+		keys = append(keys, "")
+		return r.Scan(&keys[len(keys)-1])
+	})
+	for _, key := range keys {
+		if key == "" {
+			continue
+		}
+		t.lockOrder(key)
+		var kind, destination string
+		// A first job that has been leased before and has no due time is parked, and stays so.
+		if t.row(`UPDATE jobs SET due_at = created_at WHERE id = (SELECT min(id) FROM jobs WHERE order_key = $1)
+			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination`, args{key}, &kind, &destination) {
+			t.hintJob(kind, destination, t.now)
+		}
+	}
+	return len(keys) > 0
+}
+
+// Expedite makes a destination's postponed jobs due now, in the order they were added.
+func (s *Store) Expedite(ctx context.Context, kind, destination string) error {
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`UPDATE jobs SET due_at = created_at WHERE kind = $1 AND destination = $2 AND due_at > $3`, kind, destination, t.now)
+		t.hintJob(kind, destination, t.now)
+		return nil
+	})
+}
+
+func held(ok bool) error {
+	if !ok {
+		return ErrLeaseLost
+	}
+	return nil
+}
+
+// holds checks a lease, and keeps it from being replaced until the commit.
+func (t *tx) holds(job *Job) error {
+	return held(t.row(`SELECT 1 FROM jobs WHERE id = $1 AND lease = $2`+t.dialect.forUpdate, args{job.ID, job.Lease}))
+}

@@ -1,0 +1,188 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// Errors of Submit.
+var (
+	ErrKeyReused      = errors.New("the idempotency key was used for other content")
+	ErrMessageIDTaken = errors.New("a message with this MessageId was submitted before")
+)
+
+// Frozen is what every attempt to send a message starts from, so that each carries the same digests (AS4 §3.2).
+type Frozen struct {
+	Terms    json.RawMessage // the P-Mode at Submit
+	Digests  json.RawMessage // the references of the attachments
+	Envelope []byte          // eb:Messaging and the Body
+}
+
+// Submission is a message that a backend hands over.
+type Submission struct {
+	Message        Message
+	Frozen         Frozen
+	Parts          []*Blob // one for each payload
+	Jobs           []NewJob
+	IdempotencyKey string // unique for the From party
+	Fingerprint    []byte // tells a repeated submission from another with the same key
+}
+
+// Submit queues a message. For a repeated idempotency key it returns the first message and stores nothing.
+func (s *Store) Submit(ctx context.Context, sub Submission) (*Message, error) {
+	m := &sub.Message
+	m.Direction, m.State = Out, Queued
+	err := s.writeWithParts(ctx, sub.Parts, func(t *tx) error {
+		t.insertMessage(m, sub.Fingerprint, sub.IdempotencyKey, sub.Parts)
+		t.exec(`INSERT INTO frozen (message, terms, digests, envelope) VALUES ($1, $2, $3, $4)`,
+			m.ID, string(sub.Frozen.Terms), string(sub.Frozen.Digests), sub.Frozen.Envelope)
+		for _, job := range sub.Jobs {
+			t.enqueue(job)
+		}
+		return nil
+	})
+	if errors.Is(err, errUnique) {
+		m, err = s.firstSubmission(ctx, sub)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (s *Store) firstSubmission(ctx context.Context, sub Submission) (*Message, error) {
+	first := &Message{}
+	return first, s.read(ctx, func(t *tx) error {
+		var fingerprint []byte
+		if !t.row(`SELECT `+messageColumns+`, fingerprint FROM messages WHERE from_party = $1 AND idempotency_key = $2`,
+			args{sub.Message.From, sub.IdempotencyKey}, append(first.columns(), &fingerprint)...) {
+			return ErrMessageIDTaken
+		}
+		if !bytes.Equal(fingerprint, sub.Fingerprint) {
+			return ErrKeyReused
+		}
+		return nil
+	})
+}
+
+// Outbound is a message with what it takes to send it, or to check a Receipt for it.
+type Outbound struct {
+	Message
+	Frozen Frozen
+}
+
+// Outbound finds a submitted message by our id.
+func (s *Store) Outbound(ctx context.Context, id string) (*Outbound, error) {
+	return s.outbound(ctx, `id = $1`, id)
+}
+
+// OutboundByMessageID finds the submitted message that a signal refers to.
+func (s *Store) OutboundByMessageID(ctx context.Context, messageID string) (*Outbound, error) {
+	return s.outbound(ctx, `message_id = $1 AND direction = 'out'`, messageID)
+}
+
+func (s *Store) outbound(ctx context.Context, condition, value string) (*Outbound, error) {
+	o := &Outbound{}
+	err := s.read(ctx, func(t *tx) error {
+		return found(t.row(`SELECT `+messageColumns+`, terms, digests, envelope FROM messages JOIN frozen ON message = id WHERE `+condition,
+			args{value}, append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// settle ends the work on a locked message. It claims no more than is known: a message
+// is rejected or failed only if no attempt can have arrived.
+func (t *tx) settle(m *Message, state State, failure *Failure) {
+	if (state == Rejected || state == Failed) && t.mayHaveArrived(m.ID) {
+		state = Unconfirmed
+	}
+	t.removeJobs(`subject = $1 AND kind IN ('push', 'mpc', 'deadline')`, m.ID)
+	t.setState(m, state, failure)
+}
+
+// acknowledge takes a valid Receipt whenever it comes, even after we gave up. The first is kept.
+func (t *tx) acknowledge(m *Message, evidence Evidence) {
+	if m.State == Acknowledged {
+		evidence.Receipt, evidence.Certificates = nil, nil
+	} else {
+		t.settle(m, Acknowledged, nil)
+	}
+	t.addEvidence(m.ID, evidence)
+}
+
+// Expire gives up on a message that waits to be pulled, for the holder of its deadline job.
+// While a pull of it can still be answered, the deadline is put off instead.
+func (s *Store) Expire(ctx context.Context, deadline *Job, failure func(*Message) *Failure) error {
+	_, err := s.changeMessage(ctx, deadline.Subject, func(t *tx, m *Message) error {
+		var due, hiddenUntil time.Time
+		if !t.row(`SELECT due_at FROM jobs WHERE id = $1 AND lease = $2`, args{deadline.ID, deadline.Lease}, timeColumn{&due}) {
+			return ErrLeaseLost
+		}
+		t.row(`SELECT hidden_until FROM jobs WHERE subject = $1 AND kind = 'mpc'`+t.dialect.forUpdate, args{m.ID}, timeColumn{&hiddenUntil})
+		if hiddenUntil.After(due) {
+			due = hiddenUntil
+		}
+		if due.After(t.now) {
+			return t.release(deadline, due, time.Time{})
+		}
+		t.settle(m, Failed, failure(m))
+		return nil
+	})
+	return err
+}
+
+// GiveUp ends the work on a message without another attempt, for the holder of its job.
+func (s *Store) GiveUp(ctx context.Context, job *Job, failure *Failure) error {
+	_, err := s.changeMessage(ctx, job.Subject, func(t *tx, m *Message) error {
+		if err := t.holds(job); err != nil {
+			return err
+		}
+		t.settle(m, Failed, failure)
+		return nil
+	})
+	return err
+}
+
+// Retry sends a message again under its MessageId. A pending one becomes due at once; one that was given up gets the new jobs.
+func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, error) {
+	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
+		switch m.State {
+		case Queued, AwaitingReceipt:
+			var kind, destination string
+			if t.row(`UPDATE jobs SET due_at = created_at, hidden_until = 0 WHERE subject = $1 AND kind IN ('push', 'mpc')
+				AND lease IS NULL AND due_at IS NOT NULL RETURNING kind, destination`, args{id}, &kind, &destination) {
+				t.hintJob(kind, destination, t.now)
+			}
+		case Rejected, Unconfirmed, Failed, Cancelled:
+			for _, job := range jobs {
+				t.enqueue(job)
+			}
+			t.setState(m, Queued, nil)
+		default:
+			return &StateError{m.State}
+		}
+		return nil
+	})
+}
+
+// Cancel stops the work on a pending message. If an attempt may have arrived, the message gets the warning.
+func (s *Store) Cancel(ctx context.Context, id string, warning *Failure) (*Message, error) {
+	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
+		switch {
+		case m.State == Cancelled:
+		case !m.State.Pending():
+			return &StateError{m.State}
+		case t.mayHaveArrived(id):
+			t.settle(m, Cancelled, warning)
+		default:
+			t.settle(m, Cancelled, nil)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Query selects messages or refusals, the newest first. A field that is not set selects all.
+type Query struct {
+	MessageID string
+	Party     string   // either side
+	Parties   []string // either side is one of these: the confinement of a token
+	Since     time.Time
+	Before    string // the id of the last row on the page before
+	Limit     int
+
+	// For messages only.
+	Ref       string
+	PMode     string
+	Direction Direction
+	State     State
+}
+
+// Messages returns one page of the messages that q selects.
+func (s *Store) Messages(ctx context.Context, q Query) (page []Message, err error) {
+	w := q.where()
+	w.equal("ref", q.Ref)
+	w.equal("pmode", q.PMode)
+	w.equal("direction", string(q.Direction))
+	w.equal("state", string(q.State))
+	err = s.read(ctx, func(t *tx) error {
+		query := `SELECT ` + messageColumns + ` FROM messages` + w.page(q)
+		t.rows(query, w.values, func(r scanner) error {
+			page = append(page, Message{})
+			return r.Scan(page[len(page)-1].columns()...)
+		})
+		return nil
+	})
+	return page, err
+}
+
+// where builds a condition. Values only ever travel as parameters.
+type where struct {
+	terms  []string
+	values args
+}
+
+func (q Query) where() *where {
+	w := &where{terms: []string{"TRUE"}}
+	w.equal("message_id", q.MessageID)
+	if q.Party != "" {
+		w.eitherSide([]string{q.Party})
+	}
+	w.eitherSide(q.Parties)
+	if q.Before != "" {
+		w.terms = append(w.terms, "id < "+w.param(q.Before))
+	}
+	if !q.Since.IsZero() {
+		// An id starts with its time, by the node's clock and before the upload: a bound that ends the index scan.
+		millis := max(q.Since.Add(-24*time.Hour).UnixMilli(), 0)
+		firstID := fmt.Sprintf("%08x-%04x", millis>>16, millis&0xffff)
+		w.terms = append(w.terms, "id >= "+w.param(firstID), "created_at >= "+w.param(q.Since))
+	}
+	return w
+}
+
+func (w *where) param(value any) string {
+	w.values = append(w.values, value)
+	return "$" + strconv.Itoa(len(w.values))
+}
+
+func (w *where) equal(column, value string) {
+	if value != "" {
+		w.terms = append(w.terms, column+" = "+w.param(value))
+	}
+}
+
+func (w *where) eitherSide(parties []string) {
+	if len(parties) == 0 {
+		return
+	}
+	params := make([]string, len(parties))
+	for i, party := range parties {
+		params[i] = w.param(party)
+	}
+	list := strings.Join(params, ", ")
+	w.terms = append(w.terms, "(from_party IN ("+list+") OR to_party IN ("+list+"))")
+}
+
+func (w *where) page(q Query) string {
+	const defaultLimit = 100
+	if q.Limit <= 0 {
+		q.Limit = defaultLimit
+	}
+	order := "id"
+	if q.Ref != "" || q.MessageID != "" {
+		order = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
+	}
+	return " WHERE " + strings.Join(w.terms, " AND ") + " ORDER BY " + order + " DESC LIMIT " + w.param(q.Limit)
+}

@@ -1,0 +1,135 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// inlineBytes is how much of one message's parts is held in memory, and then stored in rows.
+const inlineBytes = 128 << 10
+
+// Spool holds the parts of one message until they are stored or thrown away. It is not for concurrent use.
+type Spool struct {
+	dir    string
+	memory int
+	blobs  []*Blob
+}
+
+// Blob is one part in a spool. Write it, close it, and then read or store it.
+type Blob struct {
+	spool  *Spool
+	size   int64
+	data   []byte
+	path   string // of its file in the spool, once it has outgrown memory
+	file   *os.File
+	buffer *bufio.Writer
+	object string // its name in the payload folder, once it is there
+}
+
+// SpoolError is a failure of our own disk, which is no fault of what was being written or read.
+type SpoolError struct{ Err error }
+
+func (e *SpoolError) Error() string { return "spool: " + e.Err.Error() }
+func (e *SpoolError) Unwrap() error { return e.Err }
+
+func spoolError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &SpoolError{err}
+}
+
+// NewSpool starts a spool. The caller must Discard it, whether or not its blobs were stored.
+func (s *Store) NewSpool() *Spool { return &Spool{dir: s.spool} }
+
+// SweepSpool removes what an earlier process left in the spool, if it is older than age.
+func (s *Store) SweepSpool(age time.Duration) error {
+	entries, err := os.ReadDir(s.spool)
+	for _, entry := range entries {
+		if info, statErr := entry.Info(); statErr == nil && (age == 0 || time.Since(info.ModTime()) > age) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.spool, entry.Name())))
+		}
+	}
+	return err
+}
+
+// NewBlob adds an empty blob.
+func (s *Spool) NewBlob() *Blob {
+	b := &Blob{spool: s}
+	s.blobs = append(s.blobs, b)
+	return b
+}
+
+// Discard removes the files that were not stored.
+func (s *Spool) Discard() {
+	for _, b := range s.blobs {
+		if b.file != nil {
+			_ = b.file.Close()
+		}
+		if b.path != "" {
+			_ = os.Remove(b.path) // the next start sweeps up
+		}
+	}
+	s.blobs = nil
+}
+
+// Size is the number of bytes written.
+func (b *Blob) Size() int64 { return b.size }
+
+func (b *Blob) Write(p []byte) (int, error) {
+	b.size += int64(len(p))
+	if b.path == "" && b.spool.memory+len(p) <= inlineBytes {
+		b.spool.memory += len(p)
+		b.data = append(b.data, p...)
+		return len(p), nil
+	}
+	if b.path == "" {
+		file, err := os.CreateTemp(b.spool.dir, "part-")
+		if err != nil {
+			return 0, spoolError(err)
+		}
+		b.file, b.path, b.buffer = file, file.Name(), bufio.NewWriterSize(file, 64<<10)
+		_, _ = b.buffer.Write(b.data) // the writer's error sticks
+		b.spool.memory -= len(b.data)
+		b.data = nil
+	}
+	n, err := b.buffer.Write(p)
+	return n, spoolError(err)
+}
+
+// Close ends the writing. It syncs here, because only the descriptor that wrote is sure to hear of a failed write.
+func (b *Blob) Close() error {
+	if b.file == nil {
+		return nil
+	}
+	err := errors.Join(b.buffer.Flush(), b.file.Sync(), b.file.Close())
+	b.file, b.buffer = nil, nil
+	return spoolError(err)
+}
+
+// Open reads a closed blob from its start.
+func (b *Blob) Open() (io.ReadCloser, error) {
+	if b.path == "" {
+		return io.NopCloser(bytes.NewReader(b.data)), nil
+	}
+	file, err := os.Open(b.path)
+	if err != nil {
+		return nil, spoolError(err)
+	}
+	return spoolReader{file}, nil
+}
+
+type spoolReader struct{ io.ReadCloser }
+
+func (r spoolReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err == io.EOF {
+		return n, err
+	}
+	return n, spoolError(err)
+}

@@ -1,0 +1,243 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	sqliteReaders = 4
+	largestGroup  = 128
+)
+
+func sqliteDialect() dialect {
+	return dialect{
+		types: strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
+		clock: `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
+	}
+}
+
+// sqliteEngine has one writer, which commits whatever is waiting as a group, and a pool of readers.
+type sqliteEngine struct {
+	writer, readers *statements
+	waiting         chan *member
+	closing         chan struct{}
+	closed          chan struct{}
+	closeOnce       sync.Once
+}
+
+// member is one transaction within a group.
+type member struct {
+	run  func(session) error
+	err  error
+	done chan struct{}
+}
+
+func openSQLite(ctx context.Context, path string) (engine, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := makeDir(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by all. Its WAL takes the file's mode.
+	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = f.Close()
+	}
+	writer, err := connectSQLite(path, 1, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
+		"temp_store(MEMORY)", "cache_size(-8192)", "journal_size_limit(67108864)")
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, writer.db, goose.DialectSQLite3, sqliteDialect()); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), writer.db.Close())
+	}
+	readers, err := connectSQLite(path, sqliteReaders, "query_only(ON)")
+	if err != nil {
+		return nil, errors.Join(err, writer.db.Close())
+	}
+	e := &sqliteEngine{
+		writer: writer, readers: readers,
+		waiting: make(chan *member), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	go e.commitGroups()
+	return e, nil
+}
+
+func connectSQLite(path string, connections int, pragmas ...string) (*statements, error) {
+	query := url.Values{"_pragma": pragmas, "_busy_timeout": {"10000"}, "_txlock": {"immediate"}}
+	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return &statements{db: db}, nil
+}
+
+func (e *sqliteEngine) read(ctx context.Context, f func(session) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return f(e.readers)
+}
+
+func (e *sqliteEngine) write(ctx context.Context, f func(session) error) error {
+	m := &member{run: f, done: make(chan struct{})}
+	select {
+	case e.waiting <- m:
+		<-m.done
+		return m.err
+	case <-e.closing:
+		return errors.New("the store is closed")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *sqliteEngine) close() error {
+	e.closeOnce.Do(func() { close(e.closing) })
+	<-e.closed
+	return errors.Join(e.readers.db.Close(), e.writer.db.Close())
+}
+
+func (e *sqliteEngine) commitGroups() {
+	defer close(e.closed)
+	for {
+		group := e.nextGroup()
+		if group == nil {
+			return
+		}
+		err := e.commit(group)
+		for _, m := range group {
+			if err != nil {
+				// The whole group fell, perhaps for one member's sake: give each its own chance.
+				if len(group) == 1 {
+					m.err = err
+				} else if alone := e.commit([]*member{m}); alone != nil {
+					m.err = errors.Join(alone, err)
+				}
+			}
+			close(m.done)
+		}
+	}
+}
+
+func (e *sqliteEngine) nextGroup() []*member {
+	var group []*member
+	select {
+	case m := <-e.waiting:
+		group = append(group, m)
+	case <-e.closing:
+		return nil
+	}
+	for len(group) < largestGroup {
+		select {
+		case m := <-e.waiting:
+			group = append(group, m)
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+// commit runs each member in a savepoint, and returns an error only if the whole transaction fell.
+func (e *sqliteEngine) commit(group []*member) (err error) {
+	w := e.writer
+	if err := w.exec("BEGIN IMMEDIATE", nil); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = w.exec("ROLLBACK", nil) // SQLite has often done so already
+		}
+	}()
+	for _, m := range group {
+		if err := w.exec("SAVEPOINT member", nil); err != nil {
+			return err
+		}
+		if m.err = m.run(w); m.err != nil && w.exec("ROLLBACK TO member", nil) != nil {
+			return m.err
+		}
+		if err := w.exec("RELEASE member", nil); err != nil {
+			return err
+		}
+	}
+	if err = w.exec("COMMIT", nil); err != nil && sqliteCode(err) != sqlite3.SQLITE_FULL {
+		// After a failed sync the WAL may still hold the whole commit.
+		return fmt.Errorf("%w: %w", errUncertain, err)
+	}
+	return err
+}
+
+// statements prepares each query once. It takes no context: the driver interrupts a cancelled
+// statement, which would roll back the other members of its group.
+type statements struct {
+	db       *sql.DB
+	prepared sync.Map
+}
+
+func (s *statements) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := s.prepared.Load(query); ok {
+		return stmt.(*sql.Stmt), nil
+	}
+	stmt, err := s.db.Prepare(query)
+	if err == nil {
+		s.prepared.Store(query, stmt)
+	}
+	return stmt, err
+}
+
+func (s *statements) exec(query string, values []any) error {
+	stmt, err := s.prepare(query)
+	if err == nil {
+		_, err = stmt.Exec(values...)
+	}
+	return sqliteError(err)
+}
+
+func (s *statements) query(query string, values []any, each func(scanner) error) error {
+	stmt, err := s.prepare(query)
+	if err != nil {
+		return err
+	}
+	rows, err := stmt.Query(values...)
+	if err != nil {
+		return sqliteError(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := each(rows); err != nil {
+			return err
+		}
+	}
+	return sqliteError(rows.Err())
+}
+
+func sqliteError(err error) error {
+	if code := sqliteCode(err); code == sqlite3.SQLITE_CONSTRAINT_UNIQUE || code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY {
+		return errUnique
+	}
+	return err
+}
+
+func sqliteCode(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code()
+	}
+	return 0
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"time"
+)
+
+// Token is what an API token may do. Only a hash of its secret is stored. Its JSON is the stored format.
+type Token struct {
+	ID      string    `json:"-"`
+	Name    string    `json:"name"`
+	Scopes  []string  `json:"scopes"`
+	Parties []string  `json:"parties,omitempty"` // if set, it is confined to these
+	Topics  []string  `json:"topics,omitempty"`  // likewise
+	Created time.Time `json:"-"`
+	Revoked time.Time `json:"-"`
+}
+
+// A secret is long and random, so a fast hash is enough.
+func tokenHash(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+// CreateToken stores a token and returns it with its id.
+func (s *Store) CreateToken(ctx context.Context, token Token, secret string) (Token, error) {
+	token.ID = NewID()
+	err := s.write(ctx, func(t *tx) error {
+		token.Created = t.now
+		t.exec(`INSERT INTO tokens (id, hash, grants, created_at) VALUES ($1, $2, $3, $4)`, token.ID, tokenHash(secret), t.json(token), t.now)
+		return nil
+	})
+	return token, err
+}
+
+// TokenBySecret finds a token that has not been revoked.
+func (s *Store) TokenBySecret(ctx context.Context, secret string) (Token, error) {
+	list, err := s.tokens(ctx, `hash = $1 AND revoked_at IS NULL`, tokenHash(secret))
+	if err != nil {
+		return Token{}, err
+	} else if len(list) == 0 {
+		return Token{}, ErrNotFound
+	}
+	return list[0], nil
+}
+
+// Tokens lists all tokens, the oldest first.
+func (s *Store) Tokens(ctx context.Context) ([]Token, error) { return s.tokens(ctx, `TRUE`) }
+
+func (s *Store) tokens(ctx context.Context, condition string, values ...any) (list []Token, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT id, grants, created_at, revoked_at FROM tokens WHERE `+condition+` ORDER BY id`, values, func(r scanner) error {
+			var k Token
+			err := r.Scan(&k.ID, jsonColumn{&k}, timeColumn{&k.Created}, timeColumn{&k.Revoked})
+			list = append(list, k)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}
+
+// RevokeToken ends a token's use. It can be repeated.
+func (s *Store) RevokeToken(ctx context.Context, id string) error {
+	return s.write(ctx, func(t *tx) error {
+		return found(t.row(`UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1 RETURNING 1`, args{id, t.now}))
+	})
+}

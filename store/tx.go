@@ -1,0 +1,167 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+var (
+	// errUnique is a violation of a unique index.
+	errUnique = errors.New("duplicate key")
+	// errUncertain marks a commit that failed in a way that leaves open whether it took effect.
+	errUncertain = errors.New("the commit's outcome is unknown")
+)
+
+// engine runs transactions on one kind of database.
+type engine interface {
+	// write commits and syncs what f did, unless f fails. It may run f more than once.
+	write(ctx context.Context, f func(session) error) error
+	read(ctx context.Context, f func(session) error) error
+	close() error
+}
+
+type session interface {
+	// exec may hold the statement back until the next query or the commit, and report its error then.
+	exec(query string, values []any) error
+	query(query string, values []any, each func(scanner) error) error
+}
+
+type scanner interface{ Scan(dest ...any) error }
+
+// dialect holds what the two databases spell differently.
+type dialect struct {
+	types      *strings.Replacer // column types, for migrations
+	clock      string            // selects the time in microseconds
+	forUpdate  string
+	skipLocked string
+	lockKey    string // takes a lock named $1 until the commit; empty where there is one writer
+}
+
+type args []any
+
+// tx is a transaction in progress. Its first error sticks: later statements do nothing, and it rolls back.
+type tx struct {
+	session session
+	dialect *dialect
+	now     time.Time
+	err     error
+	hints   []hint // sent after the commit
+}
+
+func (s *Store) write(ctx context.Context, f func(*tx) error) error {
+	var t *tx
+	err := s.db.write(ctx, func(db session) error {
+		t = &tx{session: db, dialect: &s.dialect, now: s.Now()}
+		return t.run(f)
+	})
+	if err == nil {
+		s.watchers.send(t.hints)
+	}
+	return err
+}
+
+func (s *Store) read(ctx context.Context, f func(*tx) error) error {
+	return s.db.read(ctx, func(db session) error {
+		return (&tx{session: db, dialect: &s.dialect, now: s.Now()}).run(f)
+	})
+}
+
+// run prefers a statement's error to what f made of the missing rows.
+func (t *tx) run(f func(*tx) error) error {
+	err := f(t)
+	if t.err != nil {
+		return t.err
+	}
+	return err
+}
+
+func (t *tx) exec(query string, values ...any) {
+	if t.err == nil {
+		t.err = t.session.exec(query, bind(values))
+	}
+}
+
+func (t *tx) rows(query string, values args, each func(scanner) error) {
+	if t.err == nil {
+		t.err = t.session.query(query, bind(values), each)
+	}
+}
+
+// row reports whether the query gave a row, and scans it if there is somewhere to.
+func (t *tx) row(query string, values args, dest ...any) (found bool) {
+	t.rows(query, values, func(r scanner) error {
+		found = true
+		if len(dest) == 0 {
+			return nil
+		}
+		return r.Scan(dest...)
+	})
+	return found && t.err == nil
+}
+
+// json encodes a column's value; a nil pointer is NULL.
+func (t *tx) json(v any) any {
+	data, err := json.Marshal(v)
+	if t.err == nil {
+		t.err = err
+	}
+	if string(data) == "null" {
+		return nil
+	}
+	return string(data)
+}
+
+func bind(values []any) []any {
+	for i, v := range values {
+		switch v := v.(type) {
+		case time.Time:
+			values[i] = v.UnixMicro()
+		case State:
+			values[i] = storable(string(v))
+		case Outcome:
+			values[i] = string(v)
+		case Direction:
+			values[i] = storable(string(v))
+		case string:
+			values[i] = storable(v)
+		}
+	}
+	return values
+}
+
+// storable replaces what PostgreSQL refuses in text, so that no partner's header can fail a transaction.
+func storable(s string) string {
+	const replacement = string(utf8.RuneError)
+	return strings.ReplaceAll(strings.ToValidUTF8(s, replacement), "\x00", replacement)
+}
+
+func nullable(s string) any {
+	if s == "" {
+		return nil
+	}
+	return s
+}
+
+// timeColumn scans microseconds; NULL is the zero time.
+type timeColumn struct{ to *time.Time }
+
+func (c timeColumn) Scan(src any) error {
+	if micros, ok := src.(int64); ok {
+		*c.to = time.UnixMicro(micros).UTC()
+	}
+	return nil
+}
+
+// jsonColumn scans JSON text; NULL leaves the target alone.
+type jsonColumn struct{ to any }
+
+func (c jsonColumn) Scan(src any) error {
+	if text, ok := src.(string); ok {
+		return json.Unmarshal([]byte(text), c.to)
+	}
+	return nil
+}
