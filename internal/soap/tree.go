@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -59,6 +60,19 @@ func Attr(el *etree.Element, ns, local string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// PlainAttr returns the trimmed value of an unprefixed attribute, or "". el may be nil.
+func PlainAttr(el *etree.Element, local string) string {
+	value, _ := Attr(el, "", local)
+	return strings.Trim(value, whiteSpace)
+}
+
+// AddAttr sets an attribute unless the value is empty.
+func AddAttr(el *etree.Element, key, value string) {
+	if value != "" {
+		el.CreateAttr(key, value)
+	}
 }
 
 // Text returns all the text directly in el, trimmed, so a comment cannot cut a signed value short. el may be nil.
@@ -146,13 +160,33 @@ func inherited(el *etree.Element) []xmlscan.Binding {
 }
 
 // Detach returns a deep copy of el that has no parent and declares every prefix that was in scope.
-func Detach(el *etree.Element) *etree.Element {
-	detached := el.Copy()
-	for _, b := range inherited(el) {
-		space, key := xmlscan.Declaration(b.Prefix)
-		detached.CreateAttr(qualified(space, key), b.URI)
+func Detach(el *etree.Element) *etree.Element { return copyDeclaring(el, inherited(el)) }
+
+// Extract is Detach for content without QNames in its text: it declares only the prefixes that names use.
+func Extract(el *etree.Element) *etree.Element {
+	used := map[string]bool{}
+	notePrefixes(el, used)
+	return copyDeclaring(el, slices.DeleteFunc(inherited(el), func(b xmlscan.Binding) bool { return !used[b.Prefix] }))
+}
+
+func notePrefixes(el *etree.Element, used map[string]bool) {
+	used[el.Space] = true
+	for _, a := range el.Attr {
+		if a.Space != "" {
+			used[a.Space] = true
+		}
 	}
-	return detached
+	for child := range el.ChildElementsSeq() {
+		notePrefixes(child, used)
+	}
+}
+
+func copyDeclaring(el *etree.Element, bindings []xmlscan.Binding) *etree.Element {
+	copied := el.Copy()
+	for _, b := range bindings {
+		copied.CreateAttr(qualified(xmlscan.Declaration(b.Prefix)), b.URI)
+	}
+	return copied
 }
 
 func qualified(prefix, local string) string {

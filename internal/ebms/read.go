@@ -1,0 +1,91 @@
+package ebms
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/signals"
+)
+
+// ErrNoMessaging is the error for an envelope that is no ebMS message.
+var ErrNoMessaging = errors.New("the SOAP Header holds no eb:Messaging")
+
+// Read reads the one eb:Messaging among the header blocks; any error but ErrNoMessaging is an *Error.
+// It takes what it can from a faulty header, so that an answer can refer to it: call Validate before acting on it.
+func Read(env *soap.Envelope) (*Messaging, error) {
+	blocks := soap.Children(env.Header, Namespace, "Messaging")
+	switch {
+	case len(blocks) == 0:
+		return nil, ErrNoMessaging
+	case len(blocks) > 1:
+		return nil, invalid("Messaging", "occurs more than once in the SOAP Header")
+	case !env.AimedAtUs(blocks[0]) && env.Role(blocks[0]) != NextMSH:
+		return nil, invalid("Messaging", fmt.Sprintf("is aimed at the SOAP role %.200q, which is not ours", env.Role(blocks[0])))
+	}
+	m := &Messaging{Element: blocks[0]}
+	for _, el := range soap.Children(m.Element, Namespace, "UserMessage") {
+		user, fault := readUserMessage(el)
+		m.UserMessages = append(m.UserMessages, user)
+		m.note(fault, user.MessageID)
+	}
+	for _, el := range soap.Children(m.Element, Namespace, "SignalMessage") {
+		signal, err := signals.Parse(el)
+		fault, readable := errors.AsType[*soap.FieldError](err)
+		if err != nil && !readable {
+			return nil, invalid("SignalMessage", err.Error())
+		}
+		m.Signals = append(m.Signals, signal)
+		m.note(fault, signal.MessageID)
+	}
+	return m, nil
+}
+
+func (m *Messaging) note(fault *soap.FieldError, messageID string) {
+	if fault != nil && m.fault == nil {
+		m.fault = invalid(fault.Field, fault.Problem).about(messageID)
+	}
+}
+
+func readUserMessage(el *etree.Element) (*UserMessage, *soap.FieldError) {
+	f := &soap.Fields{Namespace: Namespace, Top: el}
+	info, parties := f.Required(el, "MessageInfo"), f.Required(el, "PartyInfo")
+	collaboration := f.Required(el, "CollaborationInfo")
+	agreement, service := f.Optional(collaboration, "AgreementRef"), f.Required(collaboration, "Service")
+	u := &UserMessage{
+		MPC:            soap.PlainAttr(el, "mpc"),
+		MessageID:      soap.Text(f.Required(info, "MessageId")),
+		RefToMessageID: soap.Text(f.Optional(info, "RefToMessageId")),
+		Timestamp:      f.Time(info, "Timestamp"),
+		From:           readParty(f, f.Required(parties, "From")),
+		To:             readParty(f, f.Required(parties, "To")),
+		Agreement:      Agreement{soap.Text(agreement), soap.PlainAttr(agreement, "type"), soap.PlainAttr(agreement, "pmode")},
+		Service:        Service{soap.Text(service), soap.PlainAttr(service, "type")},
+		Action:         soap.Text(f.Required(collaboration, "Action")),
+		ConversationID: soap.Text(f.Required(collaboration, "ConversationId")),
+		Properties:     readProperties(f.Optional(el, "MessageProperties")),
+		Element:        el,
+	}
+	for _, part := range soap.Children(f.Optional(el, "PayloadInfo"), Namespace, "PartInfo") {
+		u.Parts = append(u.Parts, PartInfo{soap.PlainAttr(part, "href"), readProperties(f.Optional(part, "PartProperties"))})
+	}
+	return u, f.Err
+}
+
+func readParty(f *soap.Fields, el *etree.Element) Party {
+	party := Party{Role: soap.Text(f.Required(el, "Role"))}
+	for _, id := range soap.Children(el, Namespace, "PartyId") {
+		party.IDs = append(party.IDs, PartyID{soap.Text(id), soap.PlainAttr(id, "type")})
+	}
+	return party
+}
+
+func readProperties(el *etree.Element) []Property {
+	var properties []Property
+	for _, p := range soap.Children(el, Namespace, "Property") {
+		properties = append(properties, Property{soap.PlainAttr(p, "name"), soap.RawText(p), soap.PlainAttr(p, "type")})
+	}
+	return properties
+}

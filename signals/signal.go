@@ -1,0 +1,82 @@
+// Package signals reads and writes the ebMS 3.0 signal messages (PullRequest, Receipt and Error), and holds the
+// catalogue of error codes.
+package signals
+
+import (
+	"errors"
+	"time"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
+)
+
+// Namespace is that of the ebMS 3.0 header.
+const Namespace = "http://docs.oasis-open.org/ebxml-msg/ebms/v3.0/ns/core/200704/"
+
+// Signal is an eb:SignalMessage (ebMS3 §5.2.3). It normally holds one of PullRequest, Receipt and Errors.
+type Signal struct {
+	MessageID      string
+	RefToMessageID string
+	Timestamp      time.Time
+
+	PullRequest *PullRequest
+	Receipt     *Receipt
+	Errors      []Error
+}
+
+// PullRequest asks for the next message of a channel (ebMS3 §5.2.3.1).
+type PullRequest struct {
+	// MPC is empty if the request names none, which means the default channel.
+	MPC string
+}
+
+// Parse reads an eb:SignalMessage, passing over extensions. If an element is missing, repeated or unreadable, it
+// returns an error that names it, together with what could be read.
+func Parse(el *etree.Element) (*Signal, error) {
+	if !soap.Is(el, Namespace, "SignalMessage") {
+		return nil, errors.New("the element is not an eb:SignalMessage")
+	}
+	f := &soap.Fields{Namespace: Namespace, Top: el}
+	info := f.Required(el, "MessageInfo")
+	s := &Signal{
+		MessageID:      soap.Text(f.Required(info, "MessageId")),
+		RefToMessageID: soap.Text(f.Optional(info, "RefToMessageId")),
+		Timestamp:      f.Time(info, "Timestamp"),
+	}
+	if pull := f.Optional(el, "PullRequest"); pull != nil {
+		s.PullRequest = &PullRequest{MPC: soap.PlainAttr(pull, "mpc")}
+	}
+	if receipt := f.Optional(el, "Receipt"); receipt != nil {
+		s.Receipt = parseReceipt(f, receipt)
+	}
+	for _, e := range soap.Children(el, Namespace, "Error") {
+		s.Errors = append(s.Errors, parseError(e))
+	}
+	if f.Err != nil {
+		return s, f.Err
+	}
+	return s, nil
+}
+
+// Element returns a new eb:SignalMessage that declares the prefixes it uses.
+func (s *Signal) Element() *etree.Element {
+	el := etree.NewElement("eb:SignalMessage")
+	el.CreateAttr("xmlns:eb", Namespace)
+	info := el.CreateElement("eb:MessageInfo")
+	soap.AddText(info, "eb:Timestamp", soap.FormatTime(s.Timestamp))
+	soap.AddText(info, "eb:MessageId", s.MessageID)
+	if s.RefToMessageID != "" {
+		soap.AddText(info, "eb:RefToMessageId", s.RefToMessageID)
+	}
+	if s.PullRequest != nil {
+		soap.AddAttr(el.CreateElement("eb:PullRequest"), "mpc", s.PullRequest.MPC)
+	}
+	if s.Receipt != nil {
+		s.Receipt.write(el.CreateElement("eb:Receipt"))
+	}
+	for _, e := range s.Errors {
+		e.write(el.CreateElement("eb:Error"))
+	}
+	return el
+}
