@@ -1,0 +1,132 @@
+package pki
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+)
+
+const (
+	maxCRLBytes = 32 << 20
+
+	oidDistributionPoints       = "2.5.29.31"
+	oidIssuingDistributionPoint = "2.5.29.28"
+	oidDeltaCRLIndicator        = "2.5.29.27"
+)
+
+// crl is what is kept of a verified CRL.
+type crl struct {
+	source  string
+	revoked map[string]time.Time // by serialKey
+	scope   issuingDistributionPoint
+}
+
+// issuingDistributionPoint says which certificates a CRL covers (RFC 5280 §5.2.5).
+type issuingDistributionPoint struct {
+	Point struct {
+		FullName []asn1.RawValue `asn1:"optional,tag:0"`
+		Relative asn1.RawValue   `asn1:"optional,tag:1"`
+	} `asn1:"optional,tag:0"`
+	OnlyUsers      bool           `asn1:"optional,tag:1"`
+	OnlyCAs        bool           `asn1:"optional,tag:2"`
+	OnlyReasons    asn1.BitString `asn1:"optional,tag:3"`
+	Indirect       bool           `asn1:"optional,tag:4"`
+	OnlyAttributes bool           `asn1:"optional,tag:5"`
+}
+
+func serialKey(serial *big.Int) string { return serial.Text(16) }
+
+func (v *Verifier) askCRL(ctx context.Context, source string, cert, issuer *x509.Certificate) (status, error) {
+	list, err := v.crls.get(ctx, newStatusKey(source, issuer, ""), func(ctx context.Context) (*crl, time.Time, error) {
+		der, err := v.fetch(ctx, source, nil, maxCRLBytes)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		parsed, err := verifyCRL(der, issuer)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		until, err := freshUntil(parsed.ThisUpdate, parsed.NextUpdate, v.now())
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		list, err := indexCRL(source, parsed)
+		return list, until, err
+	})
+	if err != nil {
+		return status{}, err
+	}
+	return list.status(cert)
+}
+
+func verifyCRL(der []byte, issuer *x509.Certificate) (*x509.RevocationList, error) {
+	if block, _ := pem.Decode(der); block != nil {
+		der = block.Bytes
+	}
+	list, err := x509.ParseRevocationList(der)
+	if err != nil {
+		return nil, fmt.Errorf("unreadable answer: %w", err)
+	}
+	if list.Issuer.String() != issuer.Subject.String() {
+		return nil, fmt.Errorf("it is the list of another CA, %.200q", list.Issuer.String())
+	}
+	if err := list.CheckSignatureFrom(issuer); err != nil {
+		return nil, fmt.Errorf("the answer's signature is wrong: %w", err)
+	}
+	return list, nil
+}
+
+// indexCRL refuses a list whose silence on a certificate may mean nothing (RFC 5280 §5.2, §5.3).
+func indexCRL(source string, list *x509.RevocationList) (*crl, error) {
+	c := &crl{source: source, revoked: make(map[string]time.Time, len(list.RevokedCertificateEntries))}
+	for _, ext := range list.Extensions {
+		if id := ext.Id.String(); id == oidIssuingDistributionPoint {
+			// Cloned, or the scope would keep the whole download in memory.
+			if _, err := asn1.Unmarshal(bytes.Clone(ext.Value), &c.scope); err != nil {
+				return nil, fmt.Errorf("unreadable issuing distribution point: %w", err)
+			}
+		} else if ext.Critical || id == oidDeltaCRLIndicator {
+			return nil, fmt.Errorf("the list has the unsupported extension %s", id)
+		}
+	}
+	for _, entry := range list.RevokedCertificateEntries {
+		if slices.ContainsFunc(entry.Extensions, func(ext pkix.Extension) bool { return ext.Critical }) {
+			return nil, errors.New("an entry of the list has an unsupported critical extension")
+		}
+		c.revoked[serialKey(entry.SerialNumber)] = entry.RevocationTime
+	}
+	return c, nil
+}
+
+func (c *crl) status(cert *x509.Certificate) (status, error) {
+	if at, listed := c.revoked[serialKey(cert.SerialNumber)]; listed {
+		return status{true, at, c.source}, nil
+	}
+	if !c.scope.covers(cert) {
+		return status{}, errors.New("the list covers other certificates, or only some reasons")
+	}
+	return status{}, nil
+}
+
+func (p *issuingDistributionPoint) covers(cert *x509.Certificate) bool {
+	if p.OnlyUsers && cert.IsCA || p.OnlyCAs && !cert.IsCA || p.OnlyAttributes || p.OnlyReasons.BitLength > 0 {
+		return false
+	}
+	names := p.Point.FullName
+	if len(p.Point.Relative.FullBytes) > 0 {
+		names = []asn1.RawValue{p.Point.Relative}
+	}
+	// Names are compared as encoded, since crypto/x509 keeps only the URLs among a certificate's.
+	return len(names) == 0 || slices.ContainsFunc(cert.Extensions, func(ext pkix.Extension) bool {
+		return ext.Id.String() == oidDistributionPoints &&
+			slices.ContainsFunc(names, func(name asn1.RawValue) bool { return bytes.Contains(ext.Value, name.FullBytes) })
+	})
+}
