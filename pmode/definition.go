@@ -1,0 +1,265 @@
+package pmode
+
+import (
+	"cmp"
+	"mime"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/msh/pmode/yamlfile"
+)
+
+// definition is a P-Mode as written, before its lists of parties are paired.
+type definition struct {
+	terms    Terms
+	actions  []string
+	from, to []side
+	keys     yamlfile.Map
+}
+
+// side is one entry of from or to.
+type side struct {
+	Side
+	at         yamlfile.Value
+	subChannel string
+	broken     bool
+}
+
+const wantTopic = "names joined by '/', such as as4/received/invoices"
+
+var uri = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:[^\s\pC]+$`)
+
+func validTopic(s string) bool {
+	return !slices.ContainsFunc(strings.Split(s, "/"), func(name string) bool { return !ncName.MatchString(name) })
+}
+
+// readPMode gives no sides to a P-Mode whose own settings have faults, since
+// checking its legs against defaults would report faults that are not there.
+func (l *loader) readPMode(doc yamlfile.Value) *definition {
+	before := len(l.problems)
+	m := doc.Map("pmode", "from", "to", "service", "actions", "profile", "binding", "agreement", "mpc", "soap", "compress",
+		"max_size", "security", "receipt", "receipt_timeout", "errors", "bundle_signals", "retry", "expires", "duplicates",
+		"pull", "reply_to", "reliability", "four_corner", "properties", "payloads", "topic", "deliver")
+	d := &definition{keys: m, terms: readTerms(m)}
+	d.actions = readActions(m("actions"), d.terms.Service)
+	sound := len(l.problems) == before
+	l.pmodeNames[d.terms.PMode] = true
+	d.terms.override(l.options.Overrides[d.terms.PMode])
+	d.from, d.to = l.readSides(m("from"), &d.terms, false), l.readSides(m("to"), &d.terms, true)
+	if !sound {
+		d.from, d.to = nil, nil
+	}
+	return d
+}
+
+func readTerms(m yamlfile.Map) Terms {
+	t := Terms{
+		PMode:           m("pmode").Match("", wantName, ncName.MatchString),
+		Profile:         m("profile").OneOf("as4", "as4", "edelivery-1", "edelivery-2", "entsog-3", "entsog-4", "peppol"),
+		Binding:         m("binding").OneOf(Push, Push, Pull),
+		Service:         readService(m("service")),
+		Agreement:       readAgreement(m("agreement")),
+		MPC:             m("mpc").Match("", "a URI such as urn:example:mpc:invoices", uri.MatchString),
+		SOAP:            m("soap").OneOf("1.2", "1.2", "1.1"),
+		Compress:        m("compress").Bool(true),
+		MaxSize:         m("max_size").Size(4 << 30),
+		ReceiptTimeout:  m("receipt_timeout").Duration(10 * time.Minute),
+		BundleSignals:   m("bundle_signals").Bool(false),
+		Retry:           readRetry(m("retry")),
+		Expires:         m("expires").Duration(720 * time.Hour),
+		DuplicateWindow: m("duplicates").Map("window")("window").Duration(720 * time.Hour),
+		ReplyTo:         m("reply_to").Match("", wantName, ncName.MatchString),
+		FourCorner:      m("four_corner").Bool(false),
+		Properties:      readProperties(m("properties")),
+		Payloads:        readPayloads(m("payloads")),
+		Deliver:         m("deliver").OneOf(DeliverBoth, DeliverInbox, DeliverTopic, DeliverBoth),
+	}
+	if !m("pmode").IsSet() {
+		m("pmode").Wantf(wantName)
+	}
+	if t.Profile == "peppol" {
+		m("profile").Errorf("peppol is not supported yet")
+	}
+	if m("reliability").IsSet() {
+		m("reliability").Errorf("WS-ReliableMessaging is not supported yet; without it, messages are retried and duplicates dropped")
+	}
+	if t.MPC == DefaultMPC {
+		t.MPC = ""
+	}
+	t.Topic = m("topic").Match("as4/received/"+t.PMode, wantTopic, validTopic)
+	security := m("security").Map("sign", "encrypt", "suite", "key_reference", "digest", "cipher", "kdf", "username_token")
+	t.Security = readSecurity(security, profileNamed(t.Profile))
+	pull := m("pull").Map("interval", "authorize", "max_skew", "sub_channel", "bundle")
+	t.readBinding(m, pull)
+	checkProfile(&t, m, security, pull)
+	return t
+}
+
+// readBinding reads the settings that depend on who opens the connection.
+func (t *Terms) readBinding(m, pull yamlfile.Map) {
+	pulling := Pulling{
+		Interval:   pull("interval").Duration(10 * time.Second),
+		Authorize:  pull("authorize").OneOf(AuthorizeSignature, AuthorizeSignature, AuthorizeUsername, AuthorizeTLS),
+		MaxSkew:    pull("max_skew").Duration(5 * time.Minute),
+		SubChannel: readSubChannel(pull("sub_channel"), t),
+		Bundle:     pull("bundle").Bool(false),
+	}
+	way := Response
+	if t.Binding == Pull {
+		t.Pull, way = pulling, Callback
+	}
+	t.Receipt = m("receipt").OneOf(way, Response, Callback, None)
+	t.Errors = m("errors").OneOf(way, Response, Callback)
+	for key, value := range map[string]string{"receipt": t.Receipt, "errors": t.Errors} {
+		if t.Binding == Pull && value == Response {
+			m(key).Errorf("under binding pull the response carries the message itself; use callback")
+		}
+	}
+}
+
+func readSubChannel(v yamlfile.Value, t *Terms) string {
+	if v.IsSet() && t.Binding != Pull {
+		v.Errorf("needs binding: pull")
+	}
+	return v.Match("", "the end of a URI, such as branch-7", func(s string) bool {
+		return s != "" && s[0] != '/' && uri.MatchString("mpc:"+s)
+	})
+}
+
+func readSecurity(m yamlfile.Map, p profile) Security {
+	s := Security{
+		Sign:          m("sign").Bool(true),
+		Encrypt:       m("encrypt").Bool(true),
+		Suite:         m("suite").OneOf(p.suites[0], SuiteRSA, SuiteCurve25519, SuiteP256),
+		Digest:        m("digest").OneOf("sha256", "sha256", "sha384", "sha512", "sha1"),
+		Cipher:        m("cipher").OneOf("aes128-gcm", append(ciphers("gcm"), ciphers("cbc")...)...),
+		UsernameToken: m("username_token").OneOf("false", "false", "digest", "text"),
+		KeyReference:  KeyReference{Sign: p.signReference, Encrypt: "token"},
+	}
+	if s.UsernameToken == "false" {
+		s.UsernameToken = ""
+	}
+	if s.Suite != SuiteRSA {
+		s.KDF, s.KeyReference.Encrypt = m("kdf").OneOf("hkdf", "hkdf", "concat"), "ski"
+		if s.Digest == "sha1" {
+			m("digest").Errorf("sha1 goes with suite rsa only")
+		}
+	} else if m("kdf").IsSet() {
+		m("kdf").Errorf("suite rsa derives no key; kdf goes with curve25519 and p256")
+	}
+	ref, forms := &s.KeyReference, keyReferences()
+	if v := m("key_reference"); v.IsMap() {
+		uses := v.Map("sign", "encrypt")
+		ref.Sign = uses("sign").OneOf(ref.Sign, forms...)
+		ref.Encrypt = uses("encrypt").OneOf(ref.Encrypt, slices.DeleteFunc(forms, func(f string) bool { return f == "pkipath" })...)
+	} else if form := v.OneOf("", forms...); form == "pkipath" {
+		ref.Sign = form // a recipient has no use for its own chain
+	} else if form != "" {
+		ref.Sign, ref.Encrypt = form, form
+	}
+	return s
+}
+
+func readService(v yamlfile.Value) Service {
+	var s Service
+	if v.IsMap() {
+		m := v.Map("value", "type")
+		s = Service{required(m("value")), m("type").String("")}
+	} else {
+		s.Value = text(v, defaultService)
+	}
+	if s.Value != "" && s.Type == "" && !uri.MatchString(s.Value) {
+		v.Errorf("a service without a type must be a URI such as urn:example:billing (ebMS3 §5.2.2.8); or write {value: …, type: …}")
+	}
+	return s
+}
+
+func readActions(list yamlfile.Value, service Service) []string {
+	if !list.IsSet() {
+		return []string{defaultAction}
+	}
+	var actions []string
+	seen := map[string]bool{}
+	for _, v := range list.List() {
+		action := required(v)
+		if action == TestAction && service.Value != TestService {
+			v.Errorf("the test action goes with the test service only (ebMS3 §5.2.2.9), which every P-Mode serves already")
+		}
+		if !seen[action] {
+			seen[action], actions = true, append(actions, action)
+		}
+	}
+	if len(actions) == 0 {
+		list.Errorf("want at least one action")
+	}
+	return actions
+}
+
+func readAgreement(v yamlfile.Value) Agreement {
+	if v.IsMap() {
+		m := v.Map("value", "type", "pmode")
+		return Agreement{required(m("value")), m("type").String(""), m("pmode").String("")}
+	}
+	if value := v.String(""); !strings.EqualFold(value, None) {
+		return Agreement{Value: value}
+	}
+	return Agreement{}
+}
+
+func readRetry(v yamlfile.Value) Retry {
+	m := v.Map("for", "interval", "max_interval")
+	given := Retry{m("for").Duration(0), m("interval").Duration(0), m("max_interval").Duration(0)}
+	if given.MaxInterval != 0 && given.MaxInterval < given.Interval {
+		m("max_interval").Errorf("is shorter than interval")
+	}
+	return Retry{72 * time.Hour, 10 * time.Second, time.Hour}.with(given)
+}
+
+// with replaces what o sets. Of the two intervals, the one that o leaves out gives way.
+func (r Retry) with(o Retry) Retry {
+	r = Retry{cmp.Or(o.For, r.For), cmp.Or(o.Interval, r.Interval), cmp.Or(o.MaxInterval, r.MaxInterval)}
+	if o.MaxInterval == 0 {
+		r.MaxInterval = max(r.MaxInterval, r.Interval)
+	}
+	r.Interval = min(r.Interval, r.MaxInterval)
+	return r
+}
+
+func (t *Terms) override(o Override) {
+	t.Retry = t.Retry.with(o.Retry)
+	t.Topic, t.Deliver = cmp.Or(o.Topic, t.Topic), cmp.Or(o.Deliver, t.Deliver)
+	if t.Binding == Pull {
+		t.Pull.Interval = cmp.Or(o.PullInterval, t.Pull.Interval)
+	}
+}
+
+func readProperties(list yamlfile.Value) (rules []PropertyRule) {
+	for _, v := range list.List() {
+		if !v.IsMap() {
+			rules = append(rules, PropertyRule{Name: required(v), Required: true})
+			continue
+		}
+		m := v.Map("name", "required", "type")
+		rules = append(rules, PropertyRule{required(m("name")), m("type").String(""), m("required").Bool(true)})
+	}
+	return rules
+}
+
+func readPayloads(list yamlfile.Value) (rules []PayloadRule) {
+	for _, v := range list.List() {
+		m := v.Map("content_type", "content_id", "max_size", "required")
+		contentType := m("content_type").Match("", "a media type such as application/xml or image/*", func(s string) bool {
+			_, params, err := mime.ParseMediaType(s)
+			return err == nil && len(params) == 0 && strings.Contains(s, "/")
+		})
+		rules = append(rules, PayloadRule{
+			ContentID:   bareContentID(m("content_id").String("")),
+			ContentType: mediaType(contentType),
+			MaxSize:     m("max_size").Size(0),
+			Required:    m("required").Bool(true),
+		})
+	}
+	return rules
+}

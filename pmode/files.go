@@ -1,0 +1,142 @@
+package pmode
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"example.com/msh/internal/pki"
+	"example.com/msh/pmode/yamlfile"
+)
+
+const maxFileSize = 16 << 20
+
+var (
+	privateKey    = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY`)
+	errPrivateKey = errors.New("holds a private key; these files are shared with partners, so move the key to keys/")
+)
+
+// isDocument leaves out hidden files: editors' locks, macOS's ._ twins and the
+// ..data folders of a Kubernetes volume.
+func isDocument(name string) bool {
+	ext := strings.ToLower(filepath.Ext(name))
+	return (ext == ".yaml" || ext == ".yml") && !strings.HasPrefix(name, ".")
+}
+
+// readFile reads a file in the folder. os.Root follows only links that stay inside.
+func (l *loader) readFile(name string) ([]byte, error) {
+	if !filepath.IsLocal(name) {
+		return nil, errors.New("is outside this folder; copy it in")
+	}
+	info, err := l.root.Stat(name)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, errors.New("is not in this folder")
+		}
+		return nil, fmt.Errorf("cannot be read: %w (a link must be relative and not lead outside this folder)", pathErr.Err)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("is not a plain file")
+	case info.Size() > maxFileSize:
+		return nil, errors.New("is larger than the limit of 16 MiB")
+	}
+	return l.root.ReadFile(name)
+}
+
+// readDocuments returns the documents of one YAML file.
+func (l *loader) readDocuments(name string) []yamlfile.Value {
+	path := filepath.Join(l.root.Name(), name)
+	data, err := l.readFile(name)
+	if err != nil {
+		l.problems.Add(path, 0, "%v", err)
+		return nil
+	}
+	if at := privateKey.FindIndex(data); at != nil {
+		l.problems.Add(path, 1+bytes.Count(data[:at[0]], []byte("\n")), "%v", errPrivateKey)
+		l.unreadable = true
+		return nil
+	}
+	before := len(l.problems)
+	docs := (&yamlfile.File{Name: path, Problems: &l.problems}).Parse(data)
+	l.unreadable = l.unreadable || len(l.problems) > before
+	return docs
+}
+
+// certificates reads a list of file names and PEM blocks.
+func (l *loader) certificates(list yamlfile.Value) []*x509.Certificate {
+	var all []*x509.Certificate
+	for _, v := range list.List() {
+		source, ok := v.Text()
+		if !ok {
+			continue
+		}
+		certs, cached := l.parsed[source]
+		if !cached {
+			var err error
+			if certs, err = l.parseCertificates(source); err != nil {
+				v.Errorf("%v", err)
+				continue
+			}
+			l.parsed[source] = certs
+		}
+		all = append(all, certs...)
+	}
+	return all
+}
+
+func (l *loader) parseCertificates(source string) (certs []*x509.Certificate, err error) {
+	data, what := []byte(source), "the PEM text"
+	if !strings.Contains(source, "-----BEGIN") {
+		what = fmt.Sprintf("%.80q", source)
+		if data, err = l.readFile(strings.TrimSpace(source)); err != nil {
+			return nil, fmt.Errorf("%s %w", what, err)
+		}
+	}
+	if _, keyErr := pki.ParseKeys(data); keyErr == nil || privateKey.Match(data) {
+		return nil, fmt.Errorf("%s %w", what, errPrivateKey)
+	}
+	if certs, err = pki.ParseCertificates(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	return certs, nil
+}
+
+// Stamp returns a fingerprint that changes when a file in dir does, without
+// reading any. Take it before [Load], so that a change in between is not missed.
+func Stamp(dir string) (string, error) {
+	sum := sha256.New()
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil && name == ".":
+			return err
+		case err != nil || d.IsDir() && d.Name() == ".git":
+			return fs.SkipDir
+		case d.IsDir():
+			return nil
+		}
+		// Every file that Load can reach is inside dir, so links need not be followed.
+		target := ""
+		if d.Type()&fs.ModeSymlink != 0 {
+			target, _ = os.Readlink(filepath.Join(dir, name))
+		}
+		if info, err := d.Info(); err == nil { // else it has just been removed
+			fmt.Fprintf(sum, "%q %q %d %d %d\n", name, target, info.Size(), info.ModTime().UnixNano(), info.Mode())
+		}
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", dir, err)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16]), nil
+}

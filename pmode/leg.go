@@ -1,0 +1,81 @@
+package pmode
+
+import (
+	"cmp"
+	"crypto/x509"
+	"slices"
+
+	"example.com/msh/internal/pki"
+)
+
+// Values of Side.Revocation.
+const (
+	RevocationOff         = "off"
+	RevocationIfPublished = "if-published"
+	RevocationRequired    = "required"
+)
+
+// PartyID is eb:PartyId. Type is empty for an untyped id.
+type PartyID struct {
+	Value string `json:"value"`
+	Type  string `json:"type,omitempty"`
+}
+
+// Side is a party as one P-Mode sees it.
+type Side struct {
+	// Party is the party's name. On an open side it is the PartyId that the
+	// message gave, which is a stranger's text, or empty where there is no message.
+	Party string
+	IDs   []PartyID
+	Role  string
+	URL   string
+	// ErrorsURL takes the Errors that travel by callback, in place of URL.
+	ErrorsURL string
+	// Certificates are the pinned ones, with any of their issuers.
+	Certificates []*x509.Certificate
+	// Trust holds anchors. A certificate under one of them speaks for the
+	// party if its common name is Subject.
+	Trust      []*x509.Certificate
+	Subject    string
+	Revocation string
+	Open       bool
+	Local      bool
+}
+
+// ErrorsTo is the address of Errors that travel by callback.
+func (s *Side) ErrorsTo() string { return cmp.Or(s.ErrorsURL, s.URL) }
+
+// has reports whether a pinned certificate fits a use. Dates are left to the
+// moment of use: one partner's expired certificate must not stop a reload.
+func (s *Side) has(key pki.KeyType, usage pki.Usage) bool {
+	return slices.ContainsFunc(pki.Leaves(s.Certificates), func(c *x509.Certificate) bool {
+		return pki.TypeOf(c) == key && pki.Allows(c, usage)
+	})
+}
+
+// Leg is one P-Mode resolved for one pair of parties. From sends the
+// UserMessage, under either binding.
+type Leg struct {
+	Terms
+	Actions  []string
+	From, To Side
+	// File and Line are where the P-Mode is written.
+	File string
+	Line int
+}
+
+// asTest returns the leg of the test service, which has the same security
+// (eDelivery AS4 1.15 §1.4.4.3) but none of the business rules.
+func (l *Leg) asTest() *Leg {
+	t := *l
+	t.Test, t.Service, t.Actions = true, Service{Value: TestService}, []string{TestAction}
+	t.ReplyTo, t.FourCorner, t.Properties, t.Payloads = "", false, nil, nil
+	return &t
+}
+
+// withSender returns an open leg as it holds for one sender.
+func (l *Leg) withSender(id PartyID) *Leg {
+	bound := *l
+	bound.From.Party, bound.From.Subject, bound.From.IDs = id.Value, id.Value, []PartyID{id}
+	return &bound
+}

@@ -1,0 +1,111 @@
+package pmode
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/msh/pmode/yamlfile"
+)
+
+const eicType = "http://www.entsoe.eu/eic-codes/eic-party-codes-x"
+
+// profile holds what sets a network's profile apart from plain AS4.
+type profile struct {
+	// title is how rules cite it; empty for plain AS4.
+	title string
+	// suites starts with the default.
+	suites        []string
+	signReference string
+	mustCompress  bool
+	entsog        bool
+	clauses       clauses
+}
+
+// clauses are section numbers in the profile's text.
+type clauses struct{ security, payloads, compression, errors, receipts, party, pull, document string }
+
+func profileNamed(name string) profile {
+	entsog := clauses{security: "2.2.6.2", payloads: "2.2.3.2", compression: "2.2.3.3", errors: "2.2.4", receipts: "2.2.5", party: "2.3.1.1", document: "2.3.6"}
+	rsa, curves := []string{SuiteRSA}, []string{SuiteCurve25519, SuiteP256}
+	switch name {
+	case "edelivery-1":
+		return profile{title: "eDelivery AS4 1.15", suites: rsa, signReference: "token", mustCompress: true, clauses: clauses{
+			security: "1.4.2.6", payloads: "1.4.2.3", compression: "1.4.3.1", errors: "1.4.2.5", receipts: "1.4.3.2", party: "1.4.4.1", pull: "1.5.5",
+		}}
+	case "edelivery-2":
+		return profile{title: "eDelivery AS4 2.0", suites: curves, signReference: "pkipath"}
+	case "entsog-3":
+		return profile{title: "ENTSOG AS4 3.6", suites: rsa, signReference: "token", mustCompress: true, entsog: true, clauses: entsog}
+	case "entsog-4":
+		return profile{title: "ENTSOG AS4 4.0", suites: curves, signReference: "pkipath", entsog: true, clauses: entsog}
+	}
+	return profile{suites: []string{SuiteRSA, SuiteCurve25519, SuiteP256}, signReference: "token"}
+}
+
+func (p profile) strict() bool { return p.title != "" }
+
+func (p profile) cite(clause string) string {
+	if clause == "" {
+		return p.title
+	}
+	return p.title + " §" + clause
+}
+
+// checkProfile refuses the settings that the P-Mode's profile forbids.
+func checkProfile(t *Terms, m, security, pull yamlfile.Map) {
+	p := profileNamed(t.Profile)
+	if !p.strict() {
+		return
+	}
+	rule := func(holds bool, v yamlfile.Value, clause, text string) {
+		if !holds {
+			v.Errorf("profile %s %s (%s)", t.Profile, text, p.cite(clause))
+		}
+	}
+	s, c := t.Security, p.clauses
+	rule(s.Sign, security("sign"), c.security, "requires signing")
+	rule(s.Encrypt, security("encrypt"), c.security, "requires encryption")
+	rule(slices.Contains(p.suites, s.Suite), security("suite"), c.security, "requires suite "+strings.Join(p.suites, " or "))
+	rule(s.Digest == "sha256", security("digest"), c.security, "requires digest sha256")
+	rule(s.Cipher == "aes128-gcm", security("cipher"), c.security, "requires cipher aes128-gcm")
+	rule(s.KDF != "concat", security("kdf"), c.security, "requires kdf hkdf")
+	rule(s.UsernameToken == "", security("username_token"), c.security, "forbids UsernameTokens")
+	rule(t.SOAP == "1.2", m("soap"), "", "requires SOAP 1.2")
+	rule(t.Compress || !p.mustCompress, m("compress"), c.compression, "requires compression")
+	switch {
+	case t.Binding == Push:
+		rule(t.Receipt == Response, m("receipt"), c.receipts, "requires a Receipt on the response")
+		rule(t.Errors == Response, m("errors"), c.errors, "requires Errors on the response")
+	case p.entsog:
+		rule(false, m("binding"), c.receipts, "requires a Receipt on the response, which rules out pull")
+	default:
+		rule(t.Receipt == Callback, m("receipt"), c.pull, "requires a Receipt for a pulled message")
+		rule(t.MPC != "", m("mpc"), c.pull, "forbids pulling from the default MPC; name an mpc")
+		rule(t.Pull.Authorize == AuthorizeSignature, pull("authorize"), c.pull, "requires signed PullRequests")
+	}
+	if p.entsog {
+		rule(t.Agreement.Value != "", m("agreement"), "2.3.2", "requires an agreement")
+		rule(t.Agreement.Type == "" && t.Agreement.PMode == "", m("agreement"), "2.3.2", "forbids type and pmode on the agreement")
+		rule(t.MPC == "", m("mpc"), "2.3.3", "allows only the default MPC")
+		rule(t.ReplyTo == "", m("reply_to"), "2.3.1.3", "forbids RefToMessageId, and so two-way exchanges")
+		rule(t.Service.Value != defaultService || t.Service.Type == "", m("service"), "2.3.1.2.1", "forbids a type on the default service")
+	}
+}
+
+// ids returns the ids by which a party goes under the profile: all of them
+// under plain AS4, else one, or none if the party has no id that fits.
+func (p profile) ids(party *party) []PartyID {
+	switch {
+	case !p.strict() || len(party.IDs) == 0:
+		return party.IDs
+	case !p.entsog:
+		return party.IDs[:1]
+	}
+	if i := slices.IndexFunc(party.IDs, func(id PartyID) bool { return id.Type == eicType }); i >= 0 {
+		return party.IDs[i : i+1]
+	}
+	if party.typeOmitted {
+		return []PartyID{{party.IDs[0].Value, eicType}}
+	}
+	return nil
+}
