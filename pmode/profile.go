@@ -37,6 +37,7 @@ func profileNamed(name string) profile {
 	case "entsog-3":
 		return profile{title: "ENTSOG AS4 3.6", suites: rsa, signReference: "token", mustCompress: true, entsog: true, clauses: entsog}
 	case "entsog-4":
+		entsog.document = "2.3.5"
 		return profile{title: "ENTSOG AS4 4.0", suites: curves, signReference: "pkipath", entsog: true, clauses: entsog}
 	}
 	return profile{suites: []string{SuiteRSA, SuiteCurve25519, SuiteP256}, signReference: "token"}

@@ -141,7 +141,7 @@ func checkAddresses(d draft, leg *Leg) {
 		case err != nil || address == "":
 			s.at.Errorf("%s needs a url %s", s.name(), why)
 		case u.Scheme == "https":
-		case leg.Pull.Authorize == AuthorizeUsername && address == leg.From.URL, leg.Pull.Authorize == AuthorizeTLS && address == leg.From.URL:
+		case leg.Binding == Pull && leg.Pull.Authorize != AuthorizeSignature:
 			s.at.Errorf("pull.authorize: %s needs TLS, so the url of %s must be https", leg.Pull.Authorize, s.name())
 		case leg.Security.UsernameToken == "text" && !loopback(u.Hostname()):
 			s.at.Errorf("username_token: text sends the password as it is, so the url of %s must be https", s.name())

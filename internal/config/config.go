@@ -50,7 +50,7 @@ const (
 	ClientAuthOptional = "optional"
 )
 
-// ServerTLS names a listener's files.
+// ServerTLS names a listener's files. Key is empty if Cert holds the key too.
 type ServerTLS struct {
 	Cert, Key, ClientCA string
 	// ClientAuth is empty if clients are not asked for a certificate. With
@@ -60,7 +60,7 @@ type ServerTLS struct {
 }
 
 // ClientTLS names the files for connections to partners. Without CA, the
-// system's roots are used.
+// system's roots are used. Key is empty if Cert holds the key too.
 type ClientTLS struct{ CA, Cert, Key string }
 
 // Outbound holds the settings for connections to partners.

@@ -153,8 +153,8 @@ func (c *Config) readListener(v yamlfile.Value, def string) Listener {
 	}
 	tls := m("tls").Map("cert", "key", "client_ca", "client_auth")
 	l.TLS = &ServerTLS{Cert: c.abs(tls("cert").String("")), Key: c.abs(tls("key").String("")), ClientCA: c.abs(tls("client_ca").String(""))}
-	if !tls("cert").IsSet() || !tls("key").IsSet() {
-		m("tls").Errorf("needs both cert and key")
+	if !tls("cert").IsSet() {
+		tls("cert").Errorf("is missing")
 	}
 	if tls("client_ca").IsSet() {
 		l.TLS.ClientAuth = ClientAuthRequire
@@ -183,8 +183,10 @@ func (c *Config) readOutbound(v yamlfile.Value) Outbound {
 
 func (c *Config) readClientTLS(v yamlfile.Value, def ClientTLS) ClientTLS {
 	m := v.Map("ca", "cert", "key")
-	if m("cert").IsSet() != m("key").IsSet() {
-		v.Errorf("cert and key go together")
+	if m("cert").IsSet() {
+		def.Key = "" // another certificate's key is no default
+	} else if m("key").IsSet() {
+		m("cert").Errorf("is missing, though key is set")
 	}
 	return ClientTLS{c.abs(m("ca").String(def.CA)), c.abs(m("cert").String(def.Cert)), c.abs(m("key").String(def.Key))}
 }
