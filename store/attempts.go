@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -47,12 +48,10 @@ func (s *Store) BeginAttempt(ctx context.Context, job *Job, b Beginning) (n int,
 			return err
 		}
 		n = m.Attempts + 1
-		t.exec(`UPDATE messages SET attempts = $2, version = version + 1, updated_at = $3 WHERE id = $1`, m.ID, n, t.now)
+		t.exec(`UPDATE messages SET attempts = $2 WHERE id = $1`, m.ID, n)
 		t.exec(`INSERT INTO attempts (message, n, address, outcome, started_at) VALUES ($1, $2, $3, $4, $5)`,
 			m.ID, n, b.Address, OutcomeStarted, t.now)
-		if b.State != "" && b.State != m.State {
-			t.setState(m, b.State, m.Failure)
-		}
+		t.setState(m, cmp.Or(b.State, m.State), m.Failure)
 		if !b.Deadline.IsZero() {
 			t.exec(`UPDATE jobs SET due_at = $2 WHERE subject = $1 AND kind = 'deadline'`, m.ID, b.Deadline)
 		}
@@ -83,7 +82,11 @@ func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, e
 			t.acknowledge(m, e.Evidence)
 			return nil
 		}
+		// What proves an acknowledgement is not replaced by an attempt that failed.
 		if e.Evidence.Envelope != nil {
+			if m.State == Acknowledged {
+				e.Evidence.Receipt, e.Evidence.Certificates = nil, nil
+			}
 			t.addEvidence(m.ID, e.Evidence)
 		}
 		state := e.State

@@ -41,7 +41,7 @@ func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate 
 	err = s.write(ctx, func(t *tx) error {
 		var fingerprint []byte
 		if !t.row(`SELECT message, fingerprint FROM seen WHERE sender = $1 AND message_id = $2`,
-			args{r.Sender, m.MessageID}, &id, &fingerprint) {
+			args{opaqueKey(r.Sender), opaqueKey(m.MessageID)}, &id, &fingerprint) {
 			return errors.New("the duplicate key expired just now")
 		}
 		if !bytes.Equal(fingerprint, r.Fingerprint) {
@@ -59,5 +59,5 @@ func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate 
 // markSeen fails the transaction with errUnique for a duplicate.
 func (t *tx) markSeen(sender, messageID, id string, fingerprint []byte, until time.Time) {
 	t.exec(`INSERT INTO seen (sender, message_id, message, fingerprint, expires_at) VALUES ($1, $2, $3, $4, $5)`,
-		sender, messageID, id, fingerprint, until)
+		opaqueKey(sender), opaqueKey(messageID), id, notNull(fingerprint), until)
 }

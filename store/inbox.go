@@ -10,7 +10,7 @@ import (
 
 // InboxQuery asks for messages that wait for the backend. A filter that is not set selects all.
 type InboxQuery struct {
-	Max     int
+	Max     int // at least 1
 	Term    time.Duration
 	PMode   string
 	Party   string   // either side
@@ -58,6 +58,7 @@ func (s *Store) LeaseInbox(ctx context.Context, q InboxQuery) (list []Delivery, 
 }
 
 func (t *tx) leaseInbox(q InboxQuery) (jobs []Job) {
+	q.Max = max(q.Max, 1) // SQLite takes a negative limit for none
 	if q.PMode == "" && q.Party == "" && len(q.Parties) == 0 {
 		return t.lease(q.Max, q.Term, `kind = 'inbox'`)
 	}
@@ -86,7 +87,7 @@ func (s *Store) Ack(ctx context.Context, leases []string) (lost []string, err er
 type Nack struct {
 	Leases    []string
 	Delay     time.Duration // before they come again
-	ParkAfter int           // the refusal that parks a message
+	ParkAfter int           // the refusal that parks a message; zero is never
 	Failure   *Failure
 }
 
@@ -96,7 +97,7 @@ func (s *Store) Nack(ctx context.Context, n Nack) (lost []string, err error) {
 		var parked bool
 		due := t.now.Add(n.Delay)
 		if !t.row(`UPDATE jobs SET lease = NULL, hidden_until = 0, refusals = refusals + 1,
-			due_at = CASE WHEN refusals + 1 < $3 THEN CAST($4 AS BIGINT) END
+			due_at = CASE WHEN $3 <= 0 OR refusals + 1 < $3 THEN CAST($4 AS BIGINT) END
 			WHERE subject = $1 AND lease = $2 RETURNING due_at IS NULL`, args{m.ID, token, n.ParkAfter, due}, &parked) {
 			return ErrLeaseLost
 		}

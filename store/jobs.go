@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -54,9 +55,10 @@ func (t *tx) enqueue(j NewJob) {
 	if j.Due.IsZero() {
 		j.Due = t.now
 	}
+	j.OrderKey = opaqueKey(j.OrderKey)
 	t.lockOrder(j.OrderKey)
-	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, due_at) VALUES ($1, $2, $3, $4, $5, $6,
-		CASE WHEN EXISTS (SELECT 1 FROM jobs WHERE order_key = $4) THEN NULL ELSE CAST($7 AS BIGINT) END)`,
+	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, first_due_at, due_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN EXISTS (SELECT 1 FROM jobs WHERE order_key = $4) THEN NULL ELSE CAST($7 AS BIGINT) END)`,
 		j.Kind, j.Destination, j.Subject, nullable(j.OrderKey), j.Body, t.now, j.Due)
 	t.hintJob(j.Kind, j.Destination, j.Due)
 }
@@ -64,7 +66,7 @@ func (t *tx) enqueue(j NewJob) {
 // lockOrder keeps a job from queueing behind one that is finishing at that moment.
 func (t *tx) lockOrder(key string) {
 	if key != "" && t.dialect.lockKey != "" {
-		t.exec(t.dialect.lockKey, key)
+		t.exec(fmt.Sprintf(t.dialect.lockKey, "$1"), key)
 	}
 }
 
@@ -126,11 +128,10 @@ func (t *tx) leaseFrom(kind, destination string, limit int, term time.Duration) 
 // lease takes the longest-due jobs that meet a condition, whose values are numbered from $5.
 func (t *tx) lease(limit int, term time.Duration, condition string, values ...any) (jobs []Job) {
 	token := rand.Text()
-	// MATERIALIZED: PostgreSQL could otherwise run the locking query twice, and pass the limit.
-	t.rows(`WITH next AS MATERIALIZED (SELECT id FROM jobs WHERE `+condition+` AND due_at <= $1 AND hidden_until <= $1
-			ORDER BY due_at, id LIMIT $2`+t.dialect.skipLocked+`)
-		UPDATE jobs SET lease = $3, hidden_until = $4, attempts = attempts + 1, started_at = COALESCE(started_at, $1)
-		WHERE id IN (SELECT id FROM next)
+	next := `SELECT id FROM jobs WHERE ` + condition + ` AND due_at <= $1 AND hidden_until <= $1
+		ORDER BY due_at, id LIMIT $2` + t.dialect.skipLocked
+	t.rows(`UPDATE jobs SET lease = $3, hidden_until = $4, attempts = attempts + 1, started_at = COALESCE(started_at, $1)
+		WHERE id `+fmt.Sprintf(t.dialect.among, next)+`
 		RETURNING id, kind, destination, subject, COALESCE(order_key, ''), body, due_at, attempts, started_at`,
 		append(args{t.now, limit, token, t.now.Add(term)}, values...), func(r scanner) error {
 			j := Job{Lease: token}
@@ -177,6 +178,10 @@ func (s *Store) Finish(ctx context.Context, job *Job) error {
 
 // removeJobs deletes jobs, makes the next job under each of their order keys due, and reports whether there were any.
 func (t *tx) removeJobs(condition string, values ...any) bool {
+	if t.dialect.lockKey != "" {
+		// The key before the row: whoever holds the key may be about to make this very job due.
+		t.exec(fmt.Sprintf(t.dialect.lockKey, "order_key")+` FROM jobs WHERE `+condition, values...)
+	}
 	var keys []string
 	t.rows(`DELETE FROM jobs WHERE `+condition+` RETURNING COALESCE(order_key, '')`, values, func(r scanner) error {
 		keys = append(keys, "")
@@ -186,12 +191,12 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 		if key == "" {
 			continue
 		}
-		t.lockOrder(key)
 		var kind, destination string
+		var due time.Time
 		// A first job that has been leased before and has no due time is parked, and stays so.
-		if t.row(`UPDATE jobs SET due_at = created_at WHERE id = (SELECT min(id) FROM jobs WHERE order_key = $1)
-			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination`, args{key}, &kind, &destination) {
-			t.hintJob(kind, destination, t.now)
+		if t.row(`UPDATE jobs SET due_at = first_due_at WHERE id = (SELECT id FROM jobs WHERE order_key = $1 ORDER BY id LIMIT 1)
+			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{key}, &kind, &destination, timeColumn{&due}) {
+			t.hintJob(kind, destination, due)
 		}
 	}
 	return len(keys) > 0

@@ -159,11 +159,14 @@ func (s *Store) changeMessage(ctx context.Context, id string, f func(*tx, *Messa
 }
 
 func (t *tx) insertMessage(m *Message, fingerprint []byte, idempotencyKey string, parts []*Blob) {
+	if t.err == nil && max(len(m.MessageID), len(m.Ref)) > maxKey {
+		t.err = ErrTooLong
+	}
 	m.Version, m.Created, m.Updated = 1, t.now, t.now
 	t.exec(`INSERT INTO messages (id, direction, state, version, pmode, from_party, to_party, message_id, ref, header,
 		attempts, fingerprint, idempotency_key, created_at, updated_at) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, 0, $10, $11, $12, $12)`,
 		m.ID, m.Direction, m.State, m.PMode, m.From, m.To, m.MessageID, nullable(m.Ref), t.json(m.Header),
-		fingerprint, nullable(idempotencyKey), t.now)
+		notNull(fingerprint), nullable(opaqueKey(idempotencyKey)), t.now)
 	for n, part := range parts {
 		t.exec(`INSERT INTO parts (message, n, object, data) VALUES ($1, $2, $3, $4)`, m.ID, n, nullable(part.object), part.data)
 	}
@@ -182,7 +185,7 @@ func (t *tx) setState(m *Message, state State, failure *Failure) {
 func (t *tx) addEvidence(id string, e Evidence) {
 	t.exec(`INSERT INTO evidence (message, envelope, body, receipt, certificates) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (message) DO UPDATE SET envelope = COALESCE(excluded.envelope, evidence.envelope),
-			receipt = COALESCE(excluded.receipt, evidence.receipt),
+			body = COALESCE(excluded.body, evidence.body), receipt = COALESCE(excluded.receipt, evidence.receipt),
 			certificates = COALESCE(excluded.certificates, evidence.certificates)`,
 		id, e.Envelope, e.Body, e.Receipt, e.Certificates)
 }

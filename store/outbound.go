@@ -38,7 +38,7 @@ func (s *Store) Submit(ctx context.Context, sub Submission) (*Message, error) {
 	err := s.writeWithParts(ctx, sub.Parts, func(t *tx) error {
 		t.insertMessage(m, sub.Fingerprint, sub.IdempotencyKey, sub.Parts)
 		t.exec(`INSERT INTO frozen (message, terms, digests, envelope) VALUES ($1, $2, $3, $4)`,
-			m.ID, string(sub.Frozen.Terms), string(sub.Frozen.Digests), sub.Frozen.Envelope)
+			m.ID, string(sub.Frozen.Terms), string(sub.Frozen.Digests), notNull(sub.Frozen.Envelope))
 		for _, job := range sub.Jobs {
 			t.enqueue(job)
 		}
@@ -58,7 +58,7 @@ func (s *Store) firstSubmission(ctx context.Context, sub Submission) (*Message, 
 	return first, s.read(ctx, func(t *tx) error {
 		var fingerprint []byte
 		if !t.row(`SELECT `+messageColumns+`, fingerprint FROM messages WHERE from_party = $1 AND idempotency_key = $2`,
-			args{sub.Message.From, sub.IdempotencyKey}, append(first.columns(), &fingerprint)...) {
+			args{sub.Message.From, opaqueKey(sub.IdempotencyKey)}, append(first.columns(), &fingerprint)...) {
 			return ErrMessageIDTaken
 		}
 		if !bytes.Equal(fingerprint, sub.Fingerprint) {

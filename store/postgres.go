@@ -31,7 +31,9 @@ func postgresDialect() dialect {
 		clock:      `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`,
 		forUpdate:  " FOR UPDATE",
 		skipLocked: " FOR UPDATE SKIP LOCKED",
-		lockKey:    `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`,
+		lockKey:    `SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))`,
+		rowID:      "ctid",
+		among:      "= ANY (ARRAY(%s))",
 	}
 }
 

@@ -2,11 +2,15 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
-// keptRefusals bounds what strangers can make us store.
-const keptRefusals = 10_000
+// These bound what strangers can make us store.
+const (
+	keptRefusals = 10_000
+	refusalText  = 4 << 10 // bytes of each field
+)
 
 // Refusal records a request that was turned away. Its text is whatever the sender claimed. Its JSON is the stored format.
 type Refusal struct {
@@ -25,6 +29,11 @@ type Refusal struct {
 
 // Refuse records a refusal, and queues the Errors that go by callback.
 func (s *Store) Refuse(ctx context.Context, r Refusal, callbacks ...NewJob) error {
+	for _, text := range []*string{&r.MessageID, &r.From, &r.To, &r.PMode, &r.Service, &r.Action, &r.Failure.Detail, &r.Cause} {
+		if len(*text) > refusalText {
+			*text = strings.ToValidUTF8((*text)[:refusalText], "") + "…"
+		}
+	}
 	return s.write(ctx, func(t *tx) error {
 		t.exec(`INSERT INTO refusals (id, message_id, from_party, to_party, details, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
 			r.ID, r.MessageID, r.From, r.To, t.json(r), t.now)

@@ -29,6 +29,7 @@ type Callback struct {
 func (s *Store) RecordCallback(ctx context.Context, id string, c Callback) (*Message, error) {
 	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
 		signal, authenticated := c.Signal, 0
+		signal.MessageID = opaqueKey(signal.MessageID)
 		if signal.Authenticated {
 			authenticated = 1
 		}

@@ -29,6 +29,7 @@ type Blob struct {
 	file   *os.File
 	buffer *bufio.Writer
 	object string // its name in the payload folder, once it is there
+	err    error  // the first failure, which sticks so that a part with a hole in it is never stored
 }
 
 // SpoolError is a failure of our own disk, which is no fault of what was being written or read.
@@ -82,6 +83,9 @@ func (s *Spool) Discard() {
 func (b *Blob) Size() int64 { return b.size }
 
 func (b *Blob) Write(p []byte) (int, error) {
+	if b.err != nil {
+		return 0, b.err
+	}
 	b.size += int64(len(p))
 	if b.path == "" && b.spool.memory+len(p) <= inlineBytes {
 		b.spool.memory += len(p)
@@ -91,7 +95,8 @@ func (b *Blob) Write(p []byte) (int, error) {
 	if b.path == "" {
 		file, err := os.CreateTemp(b.spool.dir, "part-")
 		if err != nil {
-			return 0, spoolError(err)
+			b.err = spoolError(err)
+			return 0, b.err
 		}
 		b.file, b.path, b.buffer = file, file.Name(), bufio.NewWriterSize(file, 64<<10)
 		_, _ = b.buffer.Write(b.data) // the writer's error sticks
@@ -104,12 +109,11 @@ func (b *Blob) Write(p []byte) (int, error) {
 
 // Close ends the writing. It syncs here, because only the descriptor that wrote is sure to hear of a failed write.
 func (b *Blob) Close() error {
-	if b.file == nil {
-		return nil
+	if b.file != nil {
+		b.err = spoolError(errors.Join(b.buffer.Flush(), b.file.Sync(), b.file.Close()))
+		b.file, b.buffer = nil, nil
 	}
-	err := errors.Join(b.buffer.Flush(), b.file.Sync(), b.file.Close())
-	b.file, b.buffer = nil, nil
-	return spoolError(err)
+	return b.err
 }
 
 // Open reads a closed blob from its start.

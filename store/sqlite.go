@@ -25,6 +25,8 @@ func sqliteDialect() dialect {
 	return dialect{
 		types: strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
 		clock: `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
+		rowID: "rowid",
+		among: "IN (%s)",
 	}
 }
 

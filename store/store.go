@@ -18,6 +18,7 @@ import (
 var (
 	ErrNotFound  = errors.New("not found")
 	ErrLeaseLost = errors.New("the lease has ended or another has replaced it")
+	ErrTooLong   = errors.New("a MessageId or ref is longer than the limit of 1,000 bytes")
 )
 
 // StateError refuses an action that a message's state does not allow.
@@ -44,12 +45,17 @@ type Store struct {
 
 // Open connects and brings the schema up to date. It refuses a store that a newer version wrote.
 func Open(ctx context.Context, opts Options) (*Store, error) {
+	postgres := strings.HasPrefix(opts.Database, "postgres://") || strings.HasPrefix(opts.Database, "postgresql://")
+	// Taken for a path, a mistyped URL would start an empty store, with the password in its name.
+	if !postgres && (opts.Database == "" || strings.Contains(opts.Database, "://") || strings.Contains(opts.Database, "password=")) {
+		return nil, errors.New("the database must be the path of an SQLite file, or a URL that starts with postgres://")
+	}
 	s := &Store{payloads: opts.Payloads, spool: opts.Spool}
 	err := errors.Join(makeDir(opts.Payloads), makeDir(opts.Spool))
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(opts.Database, "postgres://") || strings.HasPrefix(opts.Database, "postgresql://") {
+	if postgres {
 		s.dialect = postgresDialect()
 		s.db, err = openPostgres(ctx, opts.Database)
 	} else {
@@ -97,8 +103,8 @@ func (s *Store) Sweep(ctx context.Context) error {
 	for removed := batch; removed == batch; {
 		err := s.write(ctx, func(t *tx) error {
 			removed = 0
-			t.rows(`DELETE FROM seen WHERE (sender, message_id) IN
-				(SELECT sender, message_id FROM seen WHERE expires_at < $1 LIMIT $2) RETURNING 1`,
+			expired := `SELECT ` + t.dialect.rowID + ` FROM seen WHERE expires_at < $1 ORDER BY expires_at LIMIT $2` + t.dialect.skipLocked
+			t.rows(`DELETE FROM seen WHERE `+t.dialect.rowID+` `+fmt.Sprintf(t.dialect.among, expired)+` RETURNING 1`,
 				args{t.now, batch}, func(scanner) error { removed++; return nil })
 			return nil
 		})

@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,6 +17,9 @@ var (
 	// errUncertain marks a commit that failed in a way that leaves open whether it took effect.
 	errUncertain = errors.New("the commit's outcome is unknown")
 )
+
+// maxKey bounds indexed text. An entry of a PostgreSQL index, with all its columns, holds about 2,700 bytes.
+const maxKey = 1000
 
 // engine runs transactions on one kind of database.
 type engine interface {
@@ -38,7 +43,9 @@ type dialect struct {
 	clock      string            // selects the time in microseconds
 	forUpdate  string
 	skipLocked string
-	lockKey    string // takes a lock named $1 until the commit; empty where there is one writer
+	lockKey    string // takes a lock named %s until the commit; empty where there is one writer
+	rowID      string // the column that holds a row's place in its table
+	among      string // tests for a value of the subquery %s, which runs once and is never planned as a join
 }
 
 type args []any
@@ -137,6 +144,22 @@ func bind(values []any) []any {
 func storable(s string) string {
 	const replacement = string(utf8.RuneError)
 	return strings.ReplaceAll(strings.ToValidUTF8(s, replacement), "\x00", replacement)
+}
+
+// opaqueKey fits a key that is only ever compared into an index, and keeps distinct keys distinct.
+func opaqueKey(s string) string {
+	if len(s) <= maxKey && s == storable(s) {
+		return s
+	}
+	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(s)))
+}
+
+// notNull is for a column that both drivers would set to NULL for a nil slice.
+func notNull(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
 }
 
 func nullable(s string) any {

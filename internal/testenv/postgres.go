@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -25,6 +26,8 @@ type Postgres struct {
 	bin     string
 	dir     string
 	port    int
+	janitor *exec.Cmd
+	alive   io.Closer // the janitor's input, which ends with this process at the latest
 }
 
 // Databases runs a test twice: with the path of a new SQLite file, and with the URL of a new PostgreSQL database.
@@ -78,6 +81,9 @@ func (p *Postgres) create() (err error) {
 			return fmt.Errorf("chown: %w: %s", err, out)
 		}
 	}
+	if err := p.startJanitor(); err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -103,19 +109,33 @@ func (p *Postgres) Crash() error {
 
 // Close stops the server, if it was started, and removes its files.
 func (p *Postgres) Close() {
-	if p.dir != "" {
-		_ = p.Crash()
-		_ = os.RemoveAll(p.dir)
+	if p.alive != nil {
+		_ = p.alive.Close()
+		_ = p.janitor.Wait()
 	}
 }
 
-func (p *Postgres) run(program string, args ...string) error {
-	cmd := exec.Command(filepath.Join(p.bin, program), args...)
+// startJanitor sees to it that not even a test that panics or is killed leaves a server behind.
+func (p *Postgres) startJanitor() (err error) {
+	const script = `trap '' INT TERM HUP; read -r _; "$0" stop --wait --pgdata=data --mode=immediate; rm -rf "$1"`
+	p.janitor = p.command("sh", "-c", script, filepath.Join(p.bin, "pg_ctl"), p.dir)
+	if p.alive, err = p.janitor.StdinPipe(); err != nil {
+		return err
+	}
+	return p.janitor.Start()
+}
+
+func (p *Postgres) command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
 		cmd = exec.Command("setpriv", append([]string{"--reuid=postgres", "--regid=postgres", "--clear-groups"}, cmd.Args...)...)
 	}
 	cmd.Dir = p.dir
-	if out, err := cmd.CombinedOutput(); err != nil {
+	return cmd
+}
+
+func (p *Postgres) run(program string, args ...string) error {
+	if out, err := p.command(filepath.Join(p.bin, program), args...).CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(p.dir, "log"))
 		return fmt.Errorf("%s: %w\n%s%s", program, err, out, log)
 	}

@@ -96,6 +96,7 @@ CREATE TABLE jobs (
   subject      {key} NOT NULL,
   order_key    {key},
   due_at       BIGINT, -- NULL while it is parked, or behind another job with its order_key
+  first_due_at BIGINT NOT NULL, -- what due_at becomes when its turn comes
   hidden_until BIGINT NOT NULL DEFAULT 0,
   lease        TEXT,
   attempts     INTEGER NOT NULL DEFAULT 0,

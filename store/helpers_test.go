@@ -1,0 +1,203 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/msh/internal/testenv"
+)
+
+var postgres testenv.Postgres
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	postgres.Close()
+	os.Exit(code)
+}
+
+const term = time.Minute
+
+// fixture is a store with shorthands that fail its test.
+type fixture struct {
+	*Store
+	t    *testing.T
+	opts Options
+}
+
+// onBoth runs a test on a new store in each database.
+func onBoth(t *testing.T, test func(t *testing.T, s fixture)) {
+	t.Parallel()
+	postgres.Databases(t, func(t *testing.T, database string) { test(t, open(t, options(t, database))) })
+}
+
+func options(t *testing.T, database string) Options {
+	dir := t.TempDir()
+	return Options{Database: database, Payloads: filepath.Join(dir, "payloads"), Spool: filepath.Join(dir, "spool")}
+}
+
+func open(t *testing.T, opts Options) fixture {
+	t.Helper()
+	s, err := Open(t.Context(), opts)
+	ok(t, err)
+	t.Cleanup(func() { ok(t, s.Close()) })
+	return fixture{s, t, opts}
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// must is for calls that are not what a test is about.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func is(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got error %v, want %v", got, want)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func refusedAs(t *testing.T, err error, want State) {
+	t.Helper()
+	if e, isState := errors.AsType[*StateError](err); !isState || e.State != want {
+		t.Errorf("got error %v, want a refusal because the message is %s", err, want)
+	}
+}
+
+// together runs f n times at once.
+func together(t *testing.T, n int, f func(i int) error) {
+	t.Helper()
+	errs := make([]error, n)
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { errs[i] = f(i) })
+	}
+	all.Wait()
+	ok(t, errors.Join(errs...))
+}
+
+func (s fixture) advance(d time.Duration) { s.skew.Add(int64(d)) }
+
+func (s fixture) sql(query string, values ...any) {
+	s.t.Helper()
+	ok(s.t, s.write(s.t.Context(), func(t *tx) error { t.exec(query, values...); return nil }))
+}
+
+func (s fixture) count(from string) (n int) {
+	s.t.Helper()
+	ok(s.t, s.read(s.t.Context(), func(t *tx) error { t.row(`SELECT count(*) FROM `+from, nil, &n); return nil }))
+	return n
+}
+
+func (s fixture) files() (n int) {
+	for _, dir := range []string{s.payloads, s.spool} {
+		ok(s.t, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				n++
+			}
+			return err
+		}))
+	}
+	return n
+}
+
+func (s fixture) blobs(contents ...[]byte) (parts []*Blob, discard func()) {
+	spool := s.NewSpool()
+	for _, content := range contents {
+		b := spool.NewBlob()
+		must(b.Write(content))
+		parts = append(parts, b)
+	}
+	return parts, spool.Discard
+}
+
+func (s fixture) part(id string, n int) string {
+	r := must(s.OpenPart(s.t.Context(), id, n))
+	defer r.Close()
+	return string(must(io.ReadAll(r)))
+}
+
+func newMessage() Message {
+	id := NewID()
+	return Message{ID: id, PMode: "invoices", From: "acme", To: "globex", MessageID: id + "@acme"}
+}
+
+func pushJobs(id string) []NewJob {
+	return []NewJob{{Kind: KindPush, Destination: "globex", Subject: id}}
+}
+
+func submission() Submission {
+	m := newMessage()
+	return Submission{Message: m, Jobs: pushJobs(m.ID)}
+}
+
+func reception() Reception {
+	return Reception{Message: newMessage(), Sender: "acme", Window: time.Hour, Fingerprint: []byte("same")}
+}
+
+func (s fixture) submit() *Message { return must(s.Submit(s.t.Context(), submission())) }
+
+func (s fixture) receive(r Reception) string {
+	s.t.Helper()
+	id, duplicate, err := s.Receive(s.t.Context(), r)
+	ok(s.t, err)
+	equal(s.t, "duplicate", duplicate, false)
+	return id
+}
+
+// tryLease returns nil if nothing is due.
+func (s fixture) tryLease(kind, destination string) *Job {
+	job, _, err := s.Lease(s.t.Context(), kind, destination, term)
+	return must(job, err)
+}
+
+func (s fixture) lease(kind, destination string) *Job {
+	s.t.Helper()
+	job := s.tryLease(kind, destination)
+	if job == nil {
+		s.t.Fatalf("no %s job is due for %s", kind, destination)
+	}
+	return job
+}
+
+// begin starts an attempt at the next push, and returns what ends it.
+func (s fixture) begin() (end func(Outcome, Ending) *Message) {
+	s.t.Helper()
+	job := s.lease(KindPush, "globex")
+	n := must(s.BeginAttempt(s.t.Context(), job, Beginning{Address: "https://globex.example/as4"}))
+	return func(outcome Outcome, e Ending) *Message {
+		e.Attempt.N, e.Attempt.Outcome = n, outcome
+		return must(s.EndAttempt(s.t.Context(), job, e))
+	}
+}
+
+func (s fixture) message(id string) *Message { return must(s.Message(s.t.Context(), id)) }
+
+func (s fixture) wantState(id string, want State) {
+	s.t.Helper()
+	equal(s.t, "state", s.message(id).State, want)
+}
