@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -35,7 +36,7 @@ func readAll(body io.Reader, contentType string, opts mime.Options) ([]part, err
 		return nil, err
 	}
 	var parts []part
-	for p, err := r.Root(); err != io.EOF; p, err = r.Next() {
+	for p, err := r.Root(); !errors.Is(err, io.EOF); p, err = r.Next() {
 		if err != nil {
 			return parts, err
 		}

@@ -1,6 +1,9 @@
 package mime
 
-import "fmt"
+import (
+	"fmt"
+	"io"
+)
 
 // FormatError says that a message is not well-formed MIME. Its text is safe to show to the sender.
 type FormatError struct {
@@ -29,3 +32,8 @@ type GzipError struct {
 }
 
 func (e *GzipError) Error() string { return "bad gzip data: " + e.Reason }
+
+// atEOF tells the regular end of a stream from a failure, which may wrap io.EOF.
+func atEOF(err error) bool {
+	return err == io.EOF //nolint:errorlint // see above
+}

@@ -71,7 +71,7 @@ type source struct {
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.r.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !atEOF(err) {
 		s.err = err
 	}
 	return n, err
@@ -89,7 +89,7 @@ func (d *decoder) Read(p []byte) (int, error) {
 	switch {
 	case err != nil && d.src.err != nil:
 		err = d.src.err
-	case err != nil && err != io.EOF:
+	case err != nil && !atEOF(err):
 		err = d.blame(err)
 	}
 	return n, err

@@ -127,7 +127,7 @@ func (r *Reader) next() (*Part, error) {
 		return nil, io.EOF
 	}
 	if p := r.current; p != nil {
-		if p.err != nil && p.err != io.EOF {
+		if p.err != nil && !atEOF(p.err) {
 			return nil, p.err
 		}
 		r.current, p.err = nil, cmp.Or(p.err, fmt.Errorf("mime: part %.80q is read after Next", p.ContentID))

@@ -2,6 +2,7 @@ package mime
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -36,7 +37,7 @@ func newScanner(src io.Reader, boundary string) *scanner {
 // fill reads more into buf, which must not be full. It sets s.err if no more can come.
 func (s *scanner) fill() {
 	switch {
-	case s.srcErr == io.EOF:
+	case errors.Is(s.srcErr, io.EOF): // even a wrapped one must not reach a caller who waits for io.EOF
 		s.err = broken("the body ends before its closing boundary")
 	case s.srcErr != nil:
 		s.err = s.srcErr
@@ -119,7 +120,7 @@ func (s *scanner) delimiter(b []byte) delimiter {
 	}
 	rest, cr := bytes.CutPrefix(rest, []byte("\r"))
 	rest, lf := bytes.CutPrefix(rest, []byte("\n"))
-	if lf || len(rest) == 0 && closing && s.srcErr == io.EOF {
+	if lf || len(rest) == 0 && closing && atEOF(s.srcErr) {
 		return delimiter{length: len(b) - len(rest), closing: closing, crlf: cr}
 	}
 	return delimiter{undecided: len(rest) == 0}
@@ -169,7 +170,7 @@ func (s *scanner) skipPreamble(limit int) error {
 	known := len(s.boundary) > len("\n--")
 	for left := limit + maxBoundary + maxPadding; left > 0; {
 		line, err := s.appendLine(nil, left)
-		if s.srcErr == io.EOF && err != nil {
+		if atEOF(s.srcErr) && err != nil {
 			return broken("the body has no part that starts with the boundary %.80q", s.boundary[len("\n--"):])
 		} else if err != nil {
 			return err

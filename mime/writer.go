@@ -125,7 +125,7 @@ func (b *Body) Read(p []byte) (n int, err error) {
 		}
 		read, err := b.segments[0].Read(p[n:])
 		n += read
-		if err == io.EOF {
+		if atEOF(err) {
 			b.segments = b.segments[1:]
 		} else {
 			b.err = err
@@ -172,9 +172,9 @@ func (a *attachmentReader) Read(p []byte) (int, error) {
 		err = fmt.Errorf("it has more than the declared %d bytes", a.Size)
 	case err == nil:
 		return n, nil
-	case err == io.EOF && a.read < a.Size:
+	case atEOF(err) && a.read < a.Size:
 		err = fmt.Errorf("it has %d bytes, not the declared %d", a.read, a.Size)
-	case err == io.EOF:
+	case atEOF(err):
 		if err = a.close(); err == nil {
 			return n, io.EOF
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -128,13 +129,14 @@ func TLSCertificate(certFile, keyFile string, passwords ...string) (tls.Certific
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("%s: %w", keyFile, err)
 	}
-	for _, leaf := range certs.certs {
+	for _, leaf := range Leaves(certs.certs) {
 		key, _ := ring.Find(leaf)
 		if _, signs := key.(crypto.Signer); signs {
-			out := tls.Certificate{PrivateKey: key, Leaf: leaf, Certificate: [][]byte{leaf.Raw}}
-			// All others go along, since a cross-signed chain has more than one way up.
-			for _, cert := range certs.certs {
-				if !cert.Equal(leaf) {
+			out := tls.Certificate{PrivateKey: key, Leaf: leaf}
+			// The rest follows the chain, since a cross-signed CA has more than one way up.
+			all := slices.Concat(chainOf(leaf, certs.certs), certs.certs)
+			for i, cert := range all {
+				if !slices.ContainsFunc(all[:i], cert.Equal) {
 					out.Certificate = append(out.Certificate, cert.Raw)
 				}
 			}

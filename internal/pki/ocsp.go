@@ -30,7 +30,7 @@ func (v *Verifier) askOCSP(ctx context.Context, source string, cert, issuer *x50
 		if _, declined := errors.AsType[ocsp.ResponseError](err); declined {
 			return s, until, err
 		} else if err != nil {
-			return s, until, fmt.Errorf("unreadable answer: %.100s", err)
+			return s, until, fmt.Errorf("unreadable answer: %.100s", err.Error())
 		}
 		if err := checkResponder(answer, issuer, v.now()); err != nil {
 			return s, until, err
@@ -39,7 +39,11 @@ func (v *Verifier) askOCSP(ctx context.Context, source string, cert, issuer *x50
 			return s, until, errors.New("the responder does not know the certificate")
 		}
 		until, err = freshUntil(answer.ThisUpdate, answer.NextUpdate, v.now())
-		return status{answer.Status == ocsp.Revoked, answer.RevokedAt, source}, until, err
+		s = status{answer.Status == ocsp.Revoked, answer.RevokedAt, source}
+		if s.revoked && answer.RevocationReason != ocsp.CertificateHold {
+			until = cert.NotAfter // final, so an older CRL must not undo it during an outage
+		}
+		return s, until, err
 	})
 }
 

@@ -113,13 +113,16 @@ func (v *Verifier) verifyPinned(ctx context.Context, leaf *x509.Certificate, t T
 	}
 	// The issuer vouches for the answers, so it never comes from the message.
 	path, err := v.path([]*x509.Certificate{leaf}, slices.DeleteFunc(slices.Concat(t.Pinned, t.Anchors), leaf.Equal))
-	switch {
-	case err == nil && (len(path) > 2 || isChain(path[1], slices.Concat(t.Pinned, path)) || publishes(leaf)):
-		return v.checkRevocation(ctx, path, t.Revocation == Required)
-	case err != nil && t.Revocation == Required && !selfIssued(leaf):
-		return &StatusUnknownError{leaf, errors.New("no valid certificate of its issuer is at hand; add it to the party's certificates")}
+	if err != nil {
+		if t.Revocation == Required && !selfIssued(leaf) {
+			return &StatusUnknownError{leaf, errors.New("no valid certificate of its issuer is at hand; add it to the party's certificates")}
+		}
+		return nil
 	}
-	return nil // the party certified the key itself, or the check is optional
+	if !publishes(leaf) && slices.ContainsFunc(Leaves(t.Pinned), path[1].Equal) {
+		return nil // the party certified its own X25519 key, so there is no CA to ask
+	}
+	return v.checkRevocation(ctx, path, t.Revocation == Required)
 }
 
 // path returns a verified path from chain[0] to an anchor, all of it valid now.
