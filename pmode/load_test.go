@@ -41,6 +41,7 @@ func TestFaults(t *testing.T) {
 		{invoices + "to: initech", 6, "already set on line 3"},
 		{invoices + "party: x", 1, "put a line with ---"},
 		{invoices + "retry:\n\tfor: 1h", 7, "not tabs"},
+		{invoices + "soap:\u00a01.2", 6, "no-break space"},
 		{invoices + "compress: maybe", 6, `want true or false, not "maybe"`},
 		{invoices + "expires: 30d", 6, "hours are the largest unit"},
 		{invoices + "max_size: 1,5GiB", 6, "want a size"},
@@ -183,6 +184,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, content := range map[string]string{
 		"a.yml": invoices, "A.YAML": invoices,
 		"bom.yaml":     "\ufeff" + invoices,
+		"joined.yaml":  "party: other\n---\n\ufeff" + invoices,
 		"crlf.yaml":    strings.ReplaceAll(invoices, "\n", "\r\n"),
 		"le.yaml":      wide(binary.LittleEndian),
 		"be.yaml":      wide(binary.BigEndian),

@@ -69,8 +69,16 @@ type File struct {
 	Expand func(string) (string, error)
 }
 
+// noBreakSpace finds one where YAML needs a space: in an indent or after a key.
+var noBreakSpace = regexp.MustCompile(`(?m)^[ -]*(\w+:)?\x{a0}`)
+
 // Parse returns the documents that are not empty.
 func (f *File) Parse(data []byte) []Value {
+	if at := noBreakSpace.FindIndex(data); at != nil {
+		f.Problems.Add(f.Name, 1+bytes.Count(data[:at[1]], []byte("\n")), "a no-break space, as web pages have them; type a plain space")
+		return nil
+	}
+	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")) // files joined by cat keep their BOMs
 	var docs []Value
 	// Aliases may repeat a block, but not blow a small file up.
 	budget := 1<<20 + 16*len(data)
