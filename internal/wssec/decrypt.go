@@ -35,6 +35,9 @@ type DecryptionKey struct {
 // A content key that does not unwrap is no error here. A random key takes its place, and decryption fails where and
 // when it would for damaged content; a sender who could tell the two apart could break RSA-OAEP (Manger's attack).
 func (h *Header) Unwrap(keys []DecryptionKey) (*x509.Certificate, error) {
+	if h.encryptionErr != nil {
+		return nil, h.encryptionErr
+	}
 	type result struct {
 		key []byte
 		err error

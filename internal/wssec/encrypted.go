@@ -103,6 +103,23 @@ func (h *Header) readEncryption(security *etree.Element) error {
 	return nil
 }
 
+// noteEncrypted records what is ciphertext in a message that readEncryption refused.
+func (h *Header) noteEncrypted(security *etree.Element) {
+	h.parts, h.body = map[string]*encryptedData{}, nil
+	for _, el := range soap.Children(security, nsXenc, "EncryptedData") {
+		if id, ok := mime.ContentIDFromURL(cipherReference(el)); ok {
+			h.parts[id] = &encryptedData{element: el}
+		}
+	}
+	if el := soap.Child(h.env.Body, nsXenc, "EncryptedData"); el != nil {
+		h.body = append(h.body, &encryptedData{element: el})
+	}
+}
+
+func cipherReference(data *etree.Element) string {
+	return soap.PlainAttr(soap.Child(soap.Child(data, nsXenc, "CipherData"), nsXenc, "CipherReference"), "URI")
+}
+
 func (h *Header) readEncryptedKey(el *etree.Element) (_ *encryptedKey, err error) {
 	if i := slices.IndexFunc(h.keys, func(key *encryptedKey) bool { return key.element == el }); i >= 0 {
 		return h.keys[i], nil
@@ -149,7 +166,7 @@ func (h *Header) readEncryptedData(el *etree.Element, listedBy []*encryptedKey) 
 	switch dataType := soap.PlainAttr(el, "Type"); dataType {
 	case typeAttachmentContent, typeAttachmentComplete:
 		// Its transform is not looked at: there is only one, and senders misname it.
-		uri := soap.PlainAttr(soap.Child(soap.Child(el, nsXenc, "CipherData"), nsXenc, "CipherReference"), "URI")
+		uri := cipherReference(el)
 		id, ok := mime.ContentIDFromURL(uri)
 		if !ok || h.parts[id] != nil {
 			return fmt.Errorf("the CipherReference %.200q is not to an attachment, or is not the only one to it", uri)

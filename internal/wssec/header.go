@@ -1,6 +1,7 @@
 package wssec
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/beevik/etree"
@@ -40,39 +41,48 @@ type Header struct {
 	bodyEncrypted bool
 	bodyDecrypted bool
 	minRSABits    int
+	signed        bool
+
+	// What Examine went past.
+	refusal, signatureErr, encryptionErr error
 }
 
 // Read parses the Security header for the ultimate receiver, and the UsernameToken of the one for RoleEbMS.
 // It verifies nothing. Without such headers the result is a Header that is neither signed nor encrypted.
 func Read(env *soap.Envelope) (*Header, error) {
-	h := &Header{env: env, tokens: map[string]*UsernameToken{}}
-	headers, err := securityHeaders(env)
-	if err == nil {
-		err = h.readAuthentication(headers)
-	}
+	h, err := Examine(env)
 	if err != nil {
-		return nil, classify(ErrAuthentication, err)
-	}
-	if err := h.readEncryption(headers[""]); err != nil {
-		return nil, classify(ErrDecryption, err)
+		return nil, err
 	}
 	return h, nil
 }
 
-func (h *Header) readAuthentication(headers map[string]*etree.Element) (err error) {
-	if h.ids, err = indexIDs(h.env); err != nil {
-		return err
+// Examine is Read for explaining a message and not for accepting it. Along with Read's error it returns a Header of
+// all that could be read, on which Signed, Encrypted and Inspect still work, while Enforce fails.
+func Examine(env *soap.Envelope) (*Header, error) {
+	h := &Header{env: env, tokens: map[string]*UsernameToken{}}
+	headers, headersErr := securityHeaders(env)
+	security := headers[""]
+	ids, err := indexIDs(env)
+	h.ids, h.signed = ids, soap.Child(security, nsDS, "Signature") != nil
+	if err = cmp.Or(headersErr, err); err == nil {
+		h.signature, err = readSignature(security, ids)
+	}
+	h.signatureErr = classify(ErrAuthentication, err)
+	if h.signature != nil {
+		err = h.signature.keyErr
 	}
 	for _, role := range []string{"", RoleEbMS} {
-		if h.tokens[role], err = readUsernameToken(headers[role]); err != nil {
-			return err
-		}
+		token, tokenErr := readUsernameToken(headers[role])
+		h.tokens[role], err = token, cmp.Or(err, tokenErr)
 	}
-	if h.Timestamp, err = readTimestamp(headers[""]); err != nil {
-		return err
+	timestamp, timestampErr := readTimestamp(security)
+	h.Timestamp = timestamp
+	if h.encryptionErr = classify(ErrDecryption, h.readEncryption(security)); h.encryptionErr != nil {
+		h.noteEncrypted(security)
 	}
-	h.signature, err = readSignature(headers[""], h.ids)
-	return err
+	h.refusal = cmp.Or(classify(ErrAuthentication, cmp.Or(err, timestampErr)), h.encryptionErr)
+	return h, h.refusal
 }
 
 // securityHeaders returns the Security headers by role, with "" for the ultimate receiver.
@@ -84,7 +94,7 @@ func securityHeaders(env *soap.Envelope) (map[string]*etree.Element, error) {
 			role = ""
 		}
 		if headers[role] != nil { // SOAP Message Security 1.1 §5
-			return nil, fmt.Errorf("there are two Security headers for the role %.100q", role)
+			return headers, fmt.Errorf("there are two Security headers for the role %.100q", role)
 		}
 		headers[role] = el
 	}

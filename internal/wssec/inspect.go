@@ -2,6 +2,7 @@ package wssec
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/x509"
 	"encoding/hex"
@@ -63,8 +64,13 @@ type InspectedPart struct {
 // unsigned message. parts is keyed by content id. The only errors are those of reading a part.
 func (h *Header) Inspect(candidates []*x509.Certificate, parts map[string]InspectedPart) (*Report, error) {
 	s := h.signature
-	if s == nil {
+	switch {
+	case !h.signed:
 		return nil, nil
+	case errors.Is(h.signatureErr, ErrPolicy):
+		return &Report{Verdict: Unverifiable, Reason: h.signatureErr.Error()}, nil
+	case h.signatureErr != nil:
+		return &Report{Verdict: Invalid, Reason: h.signatureErr.Error()}, nil
 	}
 	r := &Report{Method: s.method, KeyReference: s.key.form, Value: resultNoCertificate}
 	if chain, err := h.Signer(candidates); err == nil {
@@ -160,7 +166,7 @@ func (r *Report) judge() (verdict, reason string) {
 	case len(wrong) > 0:
 		return Invalid, strings.Join(wrong, "; ")
 	case r.Value == resultNoCertificate:
-		return Unverifiable, "signer certificate not available (" + string(r.KeyReference) + ")"
+		return Unverifiable, "signer certificate not available (" + cmp.Or(string(r.KeyReference), "no readable key reference") + ")"
 	case len(unchecked) == 0:
 		return Valid, ""
 	case len(unchecked) == 1 && slices.Equal(targets[resultEncrypted], []string{"attachment"}):

@@ -31,6 +31,9 @@ type Policy struct {
 // be known yet, so its size is left to VerifySignedInfo. Whether the message must be signed or encrypted at all is
 // for the caller to check.
 func (h *Header) Enforce(p Policy) error {
+	if h.refusal != nil {
+		return h.refusal
+	}
 	h.minRSABits = cmp.Or(p.MinRSABits, 2048)
 	if h.signature != nil {
 		if err := p.checkSignature(h.signature); err != nil {

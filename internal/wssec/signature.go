@@ -21,6 +21,7 @@ type signature struct {
 	algorithm   signatureAlgorithm
 	value       []byte
 	key         certReference
+	keyErr      error // kept apart, since the references can be checked without the key
 	references  []*reference
 	elements    []*reference
 	attachments map[string]*reference // by content id
@@ -58,9 +59,7 @@ func readSignature(security *etree.Element, ids idIndex) (*signature, error) {
 	if s.value, err = decodeChild(el, nsDS, "SignatureValue"); err != nil {
 		return nil, err
 	}
-	if s.key, err = readCertReference(soap.Child(el, nsDS, "KeyInfo"), ids); err != nil {
-		return nil, err
-	}
+	s.key, s.keyErr = readCertReference(soap.Child(el, nsDS, "KeyInfo"), ids)
 	return s, nil
 }
 

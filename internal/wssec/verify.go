@@ -19,7 +19,7 @@ import (
 )
 
 // Signed reports whether the message claims a signature.
-func (h *Header) Signed() bool { return h.signature != nil }
+func (h *Header) Signed() bool { return h.signed }
 
 func errUnsigned() error { return failf(ErrAuthentication, "the message is not signed") }
 
@@ -28,6 +28,9 @@ func errUnsigned() error { return failf(ErrAuthentication, "the message is not s
 func (h *Header) Signer(candidates []*x509.Certificate) ([]*x509.Certificate, error) {
 	if h.signature == nil {
 		return nil, errUnsigned()
+	}
+	if h.signature.keyErr != nil {
+		return nil, classify(ErrAuthentication, h.signature.keyErr)
 	}
 	key := &h.signature.key
 	var chain []*x509.Certificate
