@@ -70,7 +70,7 @@ func (h *Header) Inspect(candidates []*x509.Certificate, parts map[string]Inspec
 	case errors.Is(h.signatureErr, ErrPolicy):
 		return &Report{Verdict: Unverifiable, Reason: h.signatureErr.Error()}, nil
 	case h.signatureErr != nil:
-		return &Report{Verdict: Invalid, Reason: h.signatureErr.Error()}, nil
+		return &Report{Verdict: Invalid, Reason: h.signatureErr.Error()}, nil //nolint:nilerr // the fault is the finding
 	}
 	r := &Report{Method: s.method, KeyReference: s.key.form, Value: resultNoCertificate}
 	if chain, err := h.Signer(candidates); err == nil {
