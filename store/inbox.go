@@ -60,7 +60,7 @@ func (s *Store) LeaseInbox(ctx context.Context, q InboxQuery) (list []Delivery, 
 func (t *tx) leaseInbox(q InboxQuery) (jobs []Job) {
 	q.Max = max(q.Max, 1) // SQLite takes a negative limit for none
 	if q.PMode == "" && q.Party == "" && len(q.Parties) == 0 {
-		return t.lease(q.Max, q.Term, `kind = 'inbox'`)
+		return t.lease(q.Max, q.Term, `kind || '' = 'inbox'`) // as in the index jobs_inbox
 	}
 	for _, d := range t.destinations(KindInbox) {
 		if len(jobs) < q.Max && !d.Due.After(t.now) && q.selects(d.Name) {

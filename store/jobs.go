@@ -82,9 +82,10 @@ func (s *Store) Destinations(ctx context.Context, kind string) (list []Destinati
 func (t *tx) destinations(kind string) (list []Destination) {
 	// One index probe for each destination, however long its queue is.
 	t.rows(`WITH RECURSIVE names (name) AS (
-			SELECT min(destination) FROM jobs WHERE kind = $1
+			SELECT (SELECT destination FROM jobs WHERE kind = $1 AND due_at IS NOT NULL ORDER BY destination LIMIT 1)
 			UNION ALL
-			SELECT (SELECT min(destination) FROM jobs WHERE kind = $1 AND destination > name) FROM names WHERE name IS NOT NULL)
+			SELECT (SELECT destination FROM jobs WHERE kind = $1 AND due_at IS NOT NULL AND destination > name
+				ORDER BY destination LIMIT 1) FROM names WHERE name IS NOT NULL)
 		SELECT name, (SELECT due_at FROM jobs WHERE kind = $1 AND destination = name
 			AND due_at IS NOT NULL AND hidden_until <= $2 ORDER BY due_at LIMIT 1)
 		FROM names WHERE name IS NOT NULL`, args{kind, t.now}, func(r scanner) error {
@@ -194,7 +195,9 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 		var kind, destination string
 		var due time.Time
 		// A first job that has been leased before and has no due time is parked, and stays so.
-		if t.row(`UPDATE jobs SET due_at = first_due_at WHERE id = (SELECT id FROM jobs WHERE order_key = $1 ORDER BY id LIMIT 1)
+		// With = for BETWEEN, PostgreSQL may look for it by walking all jobs in id order.
+		if t.row(`UPDATE jobs SET due_at = first_due_at
+			WHERE id = (SELECT id FROM jobs WHERE order_key BETWEEN $1 AND $1 ORDER BY order_key, id LIMIT 1)
 			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{key}, &kind, &destination, timeColumn{&due}) {
 			t.hintJob(kind, destination, due)
 		}

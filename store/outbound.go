@@ -87,8 +87,11 @@ func (s *Store) OutboundByMessageID(ctx context.Context, messageID string) (*Out
 func (s *Store) outbound(ctx context.Context, condition, value string) (*Outbound, error) {
 	o := &Outbound{}
 	err := s.read(ctx, func(t *tx) error {
-		return found(t.row(`SELECT `+messageColumns+`, terms, digests, envelope FROM messages JOIN frozen ON message = id WHERE `+condition,
-			args{value}, append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...))
+		// Not a join, which stale statistics can turn into a scan.
+		const frozen = ` FROM frozen WHERE message = id)`
+		return found(t.row(`SELECT `+messageColumns+`, (SELECT terms`+frozen+`, (SELECT digests`+frozen+`, (SELECT envelope`+frozen+`
+			FROM messages WHERE `+condition, args{value},
+			append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...) && o.Direction == Out)
 	})
 	if err != nil {
 		return nil, err
@@ -156,7 +159,7 @@ func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, 
 		case Queued, AwaitingReceipt:
 			var kind, destination string
 			if t.row(`UPDATE jobs SET due_at = created_at, hidden_until = 0 WHERE subject = $1 AND kind IN ('push', 'mpc')
-				AND lease IS NULL AND due_at IS NOT NULL RETURNING kind, destination`, args{id}, &kind, &destination) {
+				AND lease IS NULL AND COALESCE(due_at, 0) <> 0 RETURNING kind, destination`, args{id}, &kind, &destination) {
 				t.hintJob(kind, destination, t.now)
 			}
 		case Rejected, Unconfirmed, Failed, Cancelled:

@@ -29,8 +29,13 @@ func (s *Store) Messages(ctx context.Context, q Query) (page []Message, err erro
 	w := q.where()
 	w.equal("ref", q.Ref)
 	w.equal("pmode", q.PMode)
-	w.equal("direction", string(q.Direction))
-	w.equal("state", string(q.State))
+	// The || '' keeps a broad index from being chosen over a narrow one.
+	w.equal("direction || ''", string(q.Direction))
+	if q.Ref != "" || q.MessageID != "" {
+		w.equal("state || ''", string(q.State))
+	} else {
+		w.equal("state", string(q.State))
+	}
 	err = s.read(ctx, func(t *tx) error {
 		query := `SELECT ` + messageColumns + ` FROM messages` + w.page(q)
 		t.rows(query, w.values, func(r scanner) error {
@@ -44,25 +49,29 @@ func (s *Store) Messages(ctx context.Context, q Query) (page []Message, err erro
 
 // where builds a condition. Values only ever travel as parameters.
 type where struct {
+	id     string // how to say the column that orders the page
 	terms  []string
 	values args
 }
 
 func (q Query) where() *where {
-	w := &where{terms: []string{"TRUE"}}
+	w := &where{id: "id", terms: []string{"TRUE"}}
+	if q.Ref != "" || q.MessageID != "" || q.State != "" {
+		w.id = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
+	}
 	w.equal("message_id", q.MessageID)
 	if q.Party != "" {
 		w.eitherSide([]string{q.Party})
 	}
 	w.eitherSide(q.Parties)
 	if q.Before != "" {
-		w.terms = append(w.terms, "id < "+w.param(q.Before))
+		w.terms = append(w.terms, w.id+" < "+w.param(q.Before))
 	}
 	if !q.Since.IsZero() {
 		// An id starts with its time, by the node's clock and before the upload: a bound that ends the index scan.
 		millis := max(q.Since.Add(-24*time.Hour).UnixMilli(), 0)
 		firstID := fmt.Sprintf("%08x-%04x", millis>>16, millis&0xffff)
-		w.terms = append(w.terms, "id >= "+w.param(firstID), "created_at >= "+w.param(q.Since))
+		w.terms = append(w.terms, w.id+" >= "+w.param(firstID), "created_at >= "+w.param(q.Since))
 	}
 	return w
 }
@@ -95,9 +104,5 @@ func (w *where) page(q Query) string {
 	if q.Limit <= 0 {
 		q.Limit = defaultLimit
 	}
-	order := "id"
-	if q.Ref != "" || q.MessageID != "" {
-		order = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
-	}
-	return " WHERE " + strings.Join(w.terms, " AND ") + " ORDER BY " + order + " DESC LIMIT " + w.param(q.Limit)
+	return " WHERE " + strings.Join(w.terms, " AND ") + " ORDER BY " + w.id + " DESC LIMIT " + w.param(q.Limit)
 }

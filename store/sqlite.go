@@ -54,6 +54,11 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
+	unlock, err := lockOpening(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	defer unlock()
 	// SQLite would make the file readable by all. Its WAL takes the file's mode.
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
 		_ = f.Close()
@@ -76,6 +81,19 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	}
 	go e.commitGroups()
 	return e, nil
+}
+
+// lockOpening makes processes that start together migrate one after the other, which goose does not do for SQLite.
+// The lock is a transaction on an empty database beside ours, so it ends with its process on every system.
+func lockOpening(path string) (unlock func(), err error) {
+	lock, err := connectSQLite(path+"-lock", 1, "journal_mode(MEMORY)")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := lock.db.Exec("BEGIN IMMEDIATE"); err != nil {
+		return nil, errors.Join(err, lock.db.Close())
+	}
+	return func() { _ = lock.db.Close() }, nil
 }
 
 func connectSQLite(path string, connections int, pragmas ...string) (*statements, error) {
@@ -123,18 +141,22 @@ func (e *sqliteEngine) commitGroups() {
 		if group == nil {
 			return
 		}
-		err := e.commit(group)
-		for _, m := range group {
-			if err != nil {
-				// The whole group fell, perhaps for one member's sake: give each its own chance.
-				if len(group) == 1 {
-					m.err = err
-				} else if alone := e.commit([]*member{m}); alone != nil {
-					m.err = errors.Join(alone, err)
-				}
+		e.serve(group)
+	}
+}
+
+func (e *sqliteEngine) serve(group []*member) {
+	err := e.commit(group)
+	for _, m := range group {
+		if err != nil {
+			// The whole group fell, perhaps for one member's sake: give each its own chance.
+			if len(group) == 1 {
+				m.err = err
+			} else if alone := e.commit([]*member{m}); alone != nil {
+				m.err = errors.Join(alone, err)
 			}
-			close(m.done)
 		}
+		close(m.done)
 	}
 }
 

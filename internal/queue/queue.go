@@ -3,7 +3,9 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -143,10 +145,20 @@ func (r *Runner) workOnce(name string) bool {
 	}
 	ctx, release := Hold(r.work, r.Store, job)
 	defer release()
-	if err := r.Handle(ctx, job); err != nil {
+	if err := r.handle(ctx, job); err != nil {
 		r.Log.Error("a job was left to come back", "kind", r.Kind, "subject", job.Subject, "error", err)
 	}
 	return true
+}
+
+// handle turns a panic into an error: the job is stored, so it would stop the gateway again at every start.
+func (r *Runner) handle(ctx context.Context, job *store.Job) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return r.Handle(ctx, job)
 }
 
 // retire ends a worker, unless a wake-up came while it found nothing.

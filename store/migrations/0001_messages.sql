@@ -1,4 +1,7 @@
 -- Times are microseconds since the Unix epoch. {key}, {blob} and {serial} are the dialect's column types.
+--
+-- A queue fills faster than statistics follow, and a planner that thinks a table empty takes any index that fits.
+-- So each index fits only the queries it is for: it is partial, or it is on "column || ''", which others do not say.
 
 CREATE TABLE messages (
   id              {key} PRIMARY KEY, -- a version 7 UUID, so it sorts by time
@@ -20,7 +23,7 @@ CREATE TABLE messages (
   updated_at      BIGINT NOT NULL
 );
 CREATE INDEX messages_message_id ON messages (message_id);
-CREATE INDEX messages_state ON messages (state, id);
+CREATE INDEX messages_state ON messages (state, (id || ''));
 CREATE INDEX messages_ref ON messages (ref) WHERE ref IS NOT NULL;
 -- A signal names a message by its MessageId alone.
 CREATE UNIQUE INDEX messages_sent ON messages (message_id) WHERE direction = 'out';
@@ -105,10 +108,10 @@ CREATE TABLE jobs (
   started_at   BIGINT,
   body         {blob}
 );
-CREATE INDEX jobs_due ON jobs (kind, destination, due_at, id);
+CREATE INDEX jobs_due ON jobs (kind, destination, due_at, id) WHERE due_at IS NOT NULL;
 CREATE INDEX jobs_subject ON jobs (subject);
 CREATE INDEX jobs_order ON jobs (order_key, id) WHERE order_key IS NOT NULL;
-CREATE INDEX jobs_inbox ON jobs (due_at, id) WHERE kind = 'inbox';
+CREATE INDEX jobs_inbox ON jobs (due_at, id) WHERE kind || '' = 'inbox';
 
 CREATE TABLE pulls (
   destination {key} PRIMARY KEY,
