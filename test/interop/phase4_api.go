@@ -21,6 +21,9 @@ type PMode struct {
 	Refuse string `json:"refuse,omitempty"`
 	// Callback answers a pushed message with 204, leaving the Receipt to Endpoint.SendReceipt.
 	Callback bool `json:"callback,omitempty"`
+	// Large lets phase4 decrypt parts beyond a few megabytes, for which Java 17's AES-GCM is too slow.
+	// It switches the whole JVM to Bouncy Castle's from then on, so keep it out of benchmarks of small messages.
+	Large bool `json:"large,omitempty"`
 	// Discard is for benchmarks: pushed payloads are read to their end, and nothing is hashed or reported.
 	Discard bool `json:"discard,omitempty"`
 }

@@ -39,6 +39,7 @@ final class Api {
       KeyFiles partner,
       String refuse,
       boolean callback,
+      boolean large,
       boolean discard) {}
 
   record Part(

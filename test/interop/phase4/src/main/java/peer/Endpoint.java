@@ -61,6 +61,9 @@ final class Endpoint implements IAS4PModeResolver {
             "soap must be 1.1 or 1.2");
     mpc = Objects.requireNonNullElse(config.mpc(), CAS4.DEFAULT_MPC_ID);
     declare(mpc);
+    if (config.large()) {
+      StreamingGcm.install();
+    }
     signKeys = Keys.signing(config);
     cryptKeys = Keys.encryption(config);
     signing = Suites.signing(config.security());
