@@ -1,0 +1,140 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/msh/store"
+)
+
+// One read of a box gives at most this many messages, and no more once they have this size.
+const (
+	boxReadCount = 1000
+	boxReadBytes = 16 << 20
+)
+
+// BoxMessage is a publication in a box.
+type BoxMessage struct {
+	*Publication
+	Subscription string // the one that put it there, if any did
+	Lease        string
+	Until        time.Time
+	Count        int // how often it has been leased, this time included
+}
+
+// CreateBox makes an empty box, for a consumer that cannot be called.
+func (b *Broker) CreateBox(ctx context.Context, c Caller) (store.Box, error) {
+	box, err := b.store.CreateBox(ctx, store.NewID(), c.id(), b.opts.PerToken)
+	return box, b.perToken(err, "boxes")
+}
+
+// Box finds one of the caller's boxes.
+func (b *Broker) Box(ctx context.Context, c Caller, id string) (store.Box, error) {
+	box, err := b.store.Box(ctx, id)
+	if err == nil && !c.owns(box.Owner) {
+		box, err = store.Box{}, ErrNotFound
+	}
+	return box, named("box", id, err)
+}
+
+// Boxes lists the caller's boxes.
+func (b *Broker) Boxes(ctx context.Context, c Caller) ([]store.Box, error) {
+	return b.store.Boxes(ctx, c.owner())
+}
+
+// DestroyBox removes a box with its messages. A subscription that fills it ends at its next notification.
+func (b *Broker) DestroyBox(ctx context.Context, c Caller, id string) error {
+	if _, err := b.Box(ctx, c, id); err != nil {
+		return err
+	}
+	return b.store.DestroyBox(ctx, id)
+}
+
+// PutInBox stores events in one of the caller's boxes, all or none, without publishing them.
+func (b *Broker) PutInBox(ctx context.Context, c Caller, id string, events ...Event) error {
+	if _, err := b.Box(ctx, c, id); err != nil {
+		return err
+	}
+	list, _, err := b.accept(c, events)
+	if err != nil {
+		return err
+	}
+	return b.boxFull(b.store.PutInBox(ctx, id, list, b.opts.BoxSize))
+}
+
+func (b *Broker) boxFull(err error) error {
+	if errors.Is(err, store.ErrFull) {
+		return fmt.Errorf("%w: a box holds %d messages (broker.box_size); take some out", ErrLimit, b.opts.BoxSize)
+	}
+	return err
+}
+
+// moveToBox moves as much of a backlog as fits, and gives back the job.
+func (b *Broker) moveToBox(ctx context.Context, e *entry, backlog []int64, progress store.Progress) error {
+	box, err := b.store.Box(ctx, e.Address)
+	var list []store.Publication
+	// One more than fits into a full box, so that it is refused.
+	for i, size := 0, 0; err == nil && i < min(len(backlog), max(1, b.opts.BoxSize-box.Size)) && size < roundBytes; i++ {
+		p, err := b.load(ctx, backlog[i])
+		if err != nil {
+			return err
+		}
+		list, size, progress.Through = append(list, *p), size+len(p.Body), backlog[i]
+		list[i].Subscription = e.ID
+	}
+	if err == nil {
+		err = b.store.MoveToBox(ctx, box.ID, list, b.opts.BoxSize, progress)
+	}
+	if refused(err) {
+		return fmt.Errorf("%w: its box was destroyed", ErrGone)
+	}
+	return b.boxFull(err)
+}
+
+// BoxRead asks for the oldest messages in a box that are not leased. One read gives at most 1,000, or about 16 MiB.
+type BoxRead struct {
+	Max   int           // zero is as many as one read gives
+	Lease time.Duration // how long they are hidden from other reads; zero takes them out for good
+	Wait  time.Duration // for the first message
+}
+
+// ReadBox leases or takes messages from one of the caller's boxes.
+func (b *Broker) ReadBox(ctx context.Context, c Caller, id string, r BoxRead) ([]BoxMessage, error) {
+	wake, stop := b.wakeUps(store.KindBox, id)
+	defer stop()
+	if r.Max <= 0 || r.Max > boxReadCount {
+		r.Max = boxReadCount
+	}
+	for deadline := time.Now().Add(r.Wait); ; {
+		box, err := b.Box(ctx, c, id)
+		var rows []store.BoxMessage
+		if err == nil && box.Size > 0 {
+			rows, err = b.store.ReadBox(ctx, store.BoxQuery{Box: id, Max: r.Max, Size: boxReadBytes, Term: r.Lease})
+		}
+		if left := time.Until(deadline); err != nil || len(rows) > 0 || left <= 0 || !pause(ctx, min(left, poll), wake) {
+			list := make([]BoxMessage, len(rows))
+			for i, m := range rows {
+				list[i] = BoxMessage{publication(&m.Publication), m.Subscription, m.Lease, m.Until, m.Count}
+			}
+			return list, err
+		}
+	}
+}
+
+// AckBox removes leased messages. It can be repeated. It returns the leases that others have replaced; the rest take effect.
+func (b *Broker) AckBox(ctx context.Context, c Caller, id string, leases []string) (lost []string, err error) {
+	if _, err := b.Box(ctx, c, id); err != nil {
+		return nil, err
+	}
+	return b.store.AckBox(ctx, id, leases)
+}
+
+// ExtendBox makes leases last for a term from now; zero gives their messages back. It returns those that it could not honour.
+func (b *Broker) ExtendBox(ctx context.Context, c Caller, id string, leases []string, term time.Duration) (lost []string, err error) {
+	if _, err := b.Box(ctx, c, id); err != nil {
+		return nil, err
+	}
+	return b.store.HideInBox(ctx, id, leases, term)
+}

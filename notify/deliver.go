@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/msh/store"
+)
+
+// A batch of notifications shares one lease and one commit. A crash repeats at most one batch.
+const (
+	batchSize = 256
+	batchTime = time.Second
+)
+
+// deliver sends the next batch of a subscription's backlog. It stops between two notifications when running ends.
+func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
+	if err := b.refresh(ctx); err != nil {
+		return err
+	}
+	backlog, err := b.store.Backlog(ctx, job.Subject, batchSize)
+	if err != nil {
+		return err
+	}
+	progress := store.Progress{Subscription: job.Subject, Job: job, Delay: b.retry.Delay}
+	var failure error
+	if e := b.live.get(job.Subject); e != nil && e.Sink == SinkBox && e.State != Paused {
+		if failure = b.moveToBox(ctx, e, backlog, progress); failure == nil {
+			return nil
+		}
+	} else {
+		progress.Through, failure = b.sendBatch(ctx, running, job.Subject, backlog)
+	}
+	if failure != nil && ctx.Err() == nil {
+		progress.Error = failure.Error()
+	}
+	ctx = context.WithoutCancel(ctx)
+	before, failures, err := b.store.Advance(ctx, progress)
+	switch {
+	case err != nil:
+		return err
+	case errors.Is(failure, ErrGone):
+		return b.end(ctx, job.Subject, store.EndGone)
+	case before < blacklistAfter && failures >= blacklistAfter:
+		b.log.Warn("a consumer is blacklisted: its notifications are kept, and it is probed", "subscription", job.Subject, "error", failure)
+	case before >= blacklistAfter && failures < blacklistAfter:
+		b.log.Info("a blacklisted consumer is back", "subscription", job.Subject)
+	}
+	return nil
+}
+
+// sendBatch returns the last publication that the consumer took.
+func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []int64) (through int64, err error) {
+	began := time.Now()
+	for _, seq := range backlog {
+		e := b.live.get(id)
+		if e == nil || e.State == Paused || running.Err() != nil || time.Since(began) > batchTime {
+			break
+		}
+		stored, err := b.load(ctx, seq)
+		if err != nil {
+			return through, err
+		}
+		format, err := b.format(e.Format)
+		if err != nil {
+			return through, err
+		}
+		parcel := Parcel{ID: stored.ID, Address: e.Address, Subscription: e.Subscription, Publication: publication(stored)}
+		if parcel.Message, err = format.Notification(e.Subscription, parcel.Publication); err != nil {
+			return through, err
+		}
+		if err := b.send(ctx, e.Sink, parcel); err != nil {
+			return through, err
+		}
+		through = seq
+	}
+	return through, nil
+}
+
+func (b *Broker) format(name string) (Format, error) {
+	if name == "" {
+		return plain{}, nil
+	} else if b.opts.Formats[name] == nil {
+		return nil, fmt.Errorf("this broker has no format %q", name)
+	}
+	return b.opts.Formats[name], nil
+}
+
+func (b *Broker) send(ctx context.Context, sink string, parcel Parcel) error {
+	if b.opts.Sinks[sink] == nil {
+		return fmt.Errorf("this broker has no sink %q", sink)
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.opts.Timeout)
+	defer cancel()
+	err := b.opts.Sinks[sink].Send(ctx, parcel)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the consumer did not answer within %s (broker.timeout)", b.opts.Timeout)
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"example.com/msh/store"
+)
+
+// A round is one transaction. These keep it from holding the store's writer, or much memory, for long.
+const (
+	roundPublications  = 256
+	roundBytes         = 4 << 20
+	roundNotifications = 4096
+	// maxCutoffs ends a subscription whose filter keeps spending the time of all.
+	maxCutoffs = 10
+	// linger lets publications gather after a round that nobody wanted.
+	linger = 20 * time.Millisecond
+)
+
+func (b *Broker) keepFanningOut(ctx context.Context) {
+	wake, stop := b.wakeUps(store.KindFanOut, "")
+	defer stop()
+	for failing := false; ctx.Err() == nil; {
+		began := time.Now()
+		wanted, err := b.catchUp(ctx)
+		if failing = b.report(ctx, "fan out publications", err, failing); failing {
+			pause(ctx, poll, nil)
+			continue
+		}
+		if !wanted {
+			pause(ctx, linger, nil)
+		}
+		// With no subscription at all, one round a second does.
+		for pause(ctx, poll-time.Since(began), wake) && b.live.empty() && time.Since(began) < poll {
+			pause(ctx, linger, nil)
+		}
+	}
+}
+
+// catchUp fans out what was published before the call, and reports whether any subscription had a share.
+func (b *Broker) catchUp(ctx context.Context) (wanted bool, err error) {
+	for began, more := b.Now(), true; more; {
+		round, shares, err := b.fanOut(ctx)
+		if errors.Is(err, store.ErrOvertaken) {
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		wanted = wanted || shares > 0
+		more = round.More && !round.Publications[0].Time.After(began)
+	}
+	return wanted, nil
+}
+
+func (b *Broker) fanOut(ctx context.Context) (_ *store.Round, shared int, err error) {
+	b.round.Lock()
+	defer b.round.Unlock()
+	round, err := b.store.NextRound(ctx, roundPublications, roundBytes)
+	if err != nil {
+		return nil, 0, err
+	}
+	// In this order, every subscription that is older than one of the publications is seen, whichever node made it.
+	if err := b.refresh(ctx); err != nil || len(round.Publications) == 0 {
+		return round, 0, err
+	}
+	shares := map[string]*store.Share{}
+	var wanted []int
+	for i, size, count := 0, 0, 0; i < len(round.Publications); i++ {
+		n, err := b.match(ctx, round, i, shares)
+		if err != nil {
+			return nil, 0, err
+		} else if n > 0 {
+			wanted = append(wanted, i)
+		}
+		if size, count = size+len(round.Publications[i].Body), count+n; size >= roundBytes || count >= roundNotifications {
+			round.Cut(i + 1)
+		}
+	}
+	ended, err := b.store.FanOut(ctx, round, shares, store.FanOutLimits{Backlog: b.opts.Backlog, Cutoffs: maxCutoffs})
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, i := range wanted {
+		p := round.Publications[i]
+		b.recent.add(round.First+int64(i), &p)
+	}
+	for _, row := range ended {
+		b.logEnd(row)
+	}
+	return round, len(shares), nil
+}
+
+// match adds a publication to the shares of the subscriptions that select it, and returns how many do.
+func (b *Broker) match(ctx context.Context, round *store.Round, i int, shares map[string]*store.Share) (n int, err error) {
+	p := &round.Publications[i]
+	candidates := b.live.candidates(p)
+	if len(candidates) == 0 {
+		return 0, nil
+	}
+	subject := &subject{publication: p}
+	if p.Cause != nil {
+		if subject.payload, err = b.render(ctx, p); refused(err) {
+			b.log.Error("a publication is passed over: its message is gone", "topic", p.Topic, "id", p.Cause.Message)
+			return 0, nil
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	for _, e := range candidates {
+		holds, err := subject.passes(e)
+		if !holds && err == nil {
+			continue
+		}
+		if shares[e.ID] == nil {
+			shares[e.ID] = &store.Share{}
+		}
+		if share := shares[e.ID]; err == nil {
+			share.Publications = append(share.Publications, i)
+			n++
+		} else {
+			b.log.Warn("a filter was cut off", "subscription", e.ID, "publication", p.ID, "error", err)
+			share.Cutoffs, share.Error = share.Cutoffs+1, "publication "+p.ID+" was passed over: "+err.Error()
+			if share.Cutoffs >= maxCutoffs {
+				round.Cut(i + 1)
+			}
+		}
+	}
+	return n, nil
+}

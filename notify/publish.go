@@ -1,0 +1,161 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/store"
+)
+
+// Event is what a publisher hands over.
+type Event struct {
+	Topic    Topic
+	Payload  *etree.Element // it may stand in a larger tree, whose prefixes it keeps
+	Action   string         // the publisher's own wsa:Action, if it has one
+	Producer string         // the publisher's endpoint reference as XML, if it gave one; passed on unread
+}
+
+// Publication is an Event that the broker has accepted. Many consumers share one, so it must not be changed.
+type Publication struct {
+	ID       string // a UUID, the same for every consumer and every repeat
+	Time     time.Time
+	Topic    Topic
+	XML      []byte // one element in UTF-8, with no XML declaration and all its prefixes declared: it can be spliced into another document
+	Action   string
+	Producer string
+	Message  string // for the gateway's own publications, the id of the message
+}
+
+func publication(p *store.Publication) *Publication {
+	out := &Publication{ID: p.ID, Time: p.Time, Topic: Topic(p.Topic), XML: p.Body, Action: p.Action, Producer: p.Producer}
+	if p.Cause != nil {
+		out.Message = p.Cause.Message
+	}
+	return out
+}
+
+// Publish stores events, all or none, and returns their ids. They reach consumers in this order.
+func (b *Broker) Publish(ctx context.Context, c Caller, events ...Event) ([]string, error) {
+	for _, e := range events {
+		if err := c.checkPublishing(e.Topic); err != nil {
+			return nil, err
+		}
+	}
+	list, ids, err := b.accept(c, events)
+	if err == nil {
+		err = b.store.Publish(ctx, list)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ids, nil
+}
+
+func (c Caller) checkPublishing(topic Topic) error {
+	topic, err := topic.canonical()
+	if err != nil {
+		return err
+	} else if topic.reserved() {
+		return fmt.Errorf("%w: only the gateway publishes under as4/; choose another topic", ErrForbidden)
+	}
+	return c.checkTopics(TopicExpression(topic))
+}
+
+func (t Topic) canonical() (Topic, error) {
+	if t == "" {
+		return "", nil
+	}
+	return ParseTopic(string(t), nil)
+}
+
+func (b *Broker) accept(c Caller, events []Event) (list []store.Publication, ids []string, err error) {
+	for _, e := range events {
+		if e.Topic, err = e.Topic.canonical(); err != nil {
+			return nil, nil, err
+		} else if e.Payload == nil {
+			return nil, nil, errors.New("an event needs a payload")
+		}
+		ids = append(ids, store.NewID())
+		list = append(list, store.Publication{ID: ids[len(ids)-1], Topic: string(e.Topic), Time: b.Now(), Parties: c.Parties,
+			Action: e.Action, Producer: e.Producer, Body: soap.Serialize(e.Payload)})
+	}
+	return list, ids, nil
+}
+
+// Current returns the last publication on a topic that the caller may see, or ErrNotFound.
+func (b *Broker) Current(ctx context.Context, c Caller, topic Topic) (*Publication, error) {
+	topic, err := ParseTopic(string(topic), nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkTopics(TopicExpression(topic)); err != nil {
+		return nil, err
+	}
+	if _, err := b.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	p, err := b.store.LastPublication(ctx, string(topic), c.seesParties)
+	if err == nil && len(p.Body) == 0 {
+		_, err = b.render(ctx, p)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the last publication on %s: %w", topic, err)
+	}
+	return publication(p), nil
+}
+
+// render gives one of the gateway's own publications its Body.
+func (b *Broker) render(ctx context.Context, p *store.Publication) (*etree.Element, error) {
+	if b.opts.Render == nil || p.Cause == nil {
+		return nil, ErrNotFound
+	}
+	e, err := b.opts.Render(ctx, *p.Cause)
+	if err != nil {
+		return nil, err
+	}
+	p.Action, p.Body = e.Action, soap.Serialize(e.Payload)
+	return e.Payload, nil
+}
+
+// Register notes a publisher that may publish on these topics, and returns the registration's id. A zero expiry is never.
+// Publishing does not depend on it (WS-BrokeredNotification §6).
+func (b *Broker) Register(ctx context.Context, c Caller, topics []TopicExpression, expires time.Time) (string, error) {
+	for _, e := range topics {
+		err := c.checkTopics(e)
+		if topic, single := e.Topic(); single {
+			err = c.checkPublishing(topic)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if err := b.checkExpiry(expires); err != nil {
+		return "", err
+	}
+	id := store.NewID()
+	return id, b.perToken(b.store.Register(ctx, id, c.id(), expires, b.opts.PerToken), "registrations")
+}
+
+// Unregister removes a registration.
+func (b *Broker) Unregister(ctx context.Context, c Caller, id string) error {
+	return named("registration", id, b.store.Unregister(ctx, id, c.owner()))
+}
+
+func (b *Broker) perToken(err error, what string) error {
+	if errors.Is(err, store.ErrFull) {
+		return fmt.Errorf("%w: a token may have %d %s (broker.per_token); remove some first", ErrLimit, b.opts.PerToken, what)
+	}
+	return err
+}
+
+func named(kind, id string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s %.60q: %w", kind, id, err)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package notify
+
+import (
+	"context"
+	"errors"
+)
+
+// Two names of sinks that the broker itself knows.
+const (
+	SinkBox  = "box"  // built in; the address is a box's id, and the Format is not used
+	SinkHTTP = "http" // the name in Options.Sinks of the sink that posts to a URL
+)
+
+// ErrGone is wrapped by the error of a Sink whose consumer has said that it wants no more. It ends the subscription.
+var ErrGone = errors.New("the consumer is gone for good")
+
+// Message is a notification or an end notice, ready to be sent.
+type Message struct {
+	ContentType string
+	Header      map[string]string // for HTTP, such as SOAPAction
+	Body        []byte
+}
+
+// Format writes what a consumer gets. Its methods run concurrently, once for each attempt.
+type Format interface {
+	// Notification writes a publication for one subscription.
+	Notification(*Subscription, *Publication) (Message, error)
+	// End writes the notice for a subscription that has ended other than by Unsubscribe. A Message without a Body sends none.
+	End(*Subscription) (Message, error)
+}
+
+// Parcel is a Message on its way.
+type Parcel struct {
+	Message
+	ID           string // the publication's, or for an end notice the subscription's
+	Address      string
+	Subscription *Subscription
+	Publication  *Publication // nil for an end notice
+}
+
+// Sink carries messages to consumers. Its methods run concurrently, but for one subscription one at a time.
+type Sink interface {
+	// Check refuses an address that is malformed or not allowed, in words meant for the subscriber.
+	Check(ctx context.Context, address string) error
+	// Send returns nil once the consumer has the message for good. The subscriber can read its error.
+	Send(context.Context, Parcel) error
+}
+
+// plain is the Format with no name.
+type plain struct{}
+
+func (plain) Notification(_ *Subscription, p *Publication) (Message, error) {
+	return Message{ContentType: "application/xml", Body: p.XML}, nil
+}
+
+func (plain) End(*Subscription) (Message, error) { return Message{}, nil }

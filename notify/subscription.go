@@ -1,0 +1,239 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"example.com/msh/store"
+)
+
+// Terms are what a subscriber asks for. Their JSON is the stored format.
+type Terms struct {
+	Topic   TopicExpression   `json:"topic,omitempty"`
+	Also    []TopicExpression `json:"also,omitempty"`   // further expressions that must select the topic too
+	XPath   []XPath           `json:"xpath,omitempty"`  // all must hold
+	Sink    string            `json:"sink"`             // SinkBox, or a name in Options.Sinks
+	Address string            `json:"address"`          // what the sink needs: a URL, a name, a box's id
+	EndTo   string            `json:"end_to,omitempty"` // a URL for the end notice, which SinkHTTP takes there; else it goes to Address
+	Secret  string            `json:"secret,omitempty"` // for a sink that signs
+	Format  string            `json:"format,omitempty"` // a name in Options.Formats; empty is the payload as it is
+	Data    json.RawMessage   `json:"data,omitempty"`   // whatever else the Format needs; passed on unread
+	Expires time.Time         `json:"-"`                // zero is never
+}
+
+// maxTerms bounds the stored Terms, since every node keeps those of all subscriptions in memory.
+const maxTerms = 64 << 10
+
+// storedTerms hold the confinement of the token too, which never changes.
+type storedTerms struct {
+	Terms
+	Caller Caller `json:"caller"`
+}
+
+// State is how a subscription is doing.
+type State string
+
+// The states.
+const (
+	Active      State = "active"
+	Paused      State = "paused"
+	Blacklisted State = "blacklisted" // its consumer keeps failing, and is only probed
+	Ended       State = "ended"
+)
+
+// blacklistAfter is the number of failures in a row that blacklists a consumer.
+const blacklistAfter = 3
+
+// Subscription is a standing request for publications.
+type Subscription struct {
+	Terms
+	ID        string
+	Owner     string
+	Created   time.Time
+	State     State
+	Backlog   int // notifications that wait; once it has ended, those that were never sent
+	Delivered int64
+	Failures  int // since the last success
+	Cutoffs   int // publications passed over because a filter was too costly
+	LastError string
+	EndReason store.EndReason
+	Ended     time.Time
+}
+
+func (b *Broker) subscription(row store.Subscription) (*Subscription, Caller, error) {
+	var terms storedTerms
+	if err := json.Unmarshal(row.Terms, &terms); err != nil {
+		return nil, Caller{}, named("subscription", row.ID, err)
+	}
+	terms.Expires = row.Expires
+	s := &Subscription{Terms: terms.Terms, ID: row.ID, Owner: row.Owner, Created: row.Created, State: Active, Backlog: row.Backlog,
+		Delivered: row.Delivered, Failures: row.Failures, Cutoffs: row.Cutoffs, LastError: row.LastError, EndReason: row.EndReason, Ended: row.Ended}
+	switch {
+	case !row.Ended.IsZero():
+		s.State = Ended
+	case s.expiredAt(b.Now()):
+		s.State, s.EndReason, s.Ended = Ended, store.EndExpired, s.Expires
+	case row.Paused:
+		s.State = Paused
+	case row.Failures >= blacklistAfter:
+		s.State = Blacklisted
+	}
+	return s, terms.Caller, nil
+}
+
+func (t *Terms) expiredAt(now time.Time) bool { return !t.Expires.IsZero() && !t.Expires.After(now) }
+
+// Subscribe makes a subscription, which gets what is published from now on.
+func (b *Broker) Subscribe(ctx context.Context, c Caller, terms Terms) (*Subscription, error) {
+	if err := b.checkFilter(c, &terms); err != nil {
+		return nil, err
+	}
+	if err := b.checkConsumer(ctx, c, terms); err != nil {
+		return nil, err
+	}
+	return b.subscribe(ctx, c, terms, false)
+}
+
+func (b *Broker) subscribe(ctx context.Context, c Caller, terms Terms, watched bool) (*Subscription, error) {
+	stored, err := json.Marshal(storedTerms{terms, c})
+	if err != nil {
+		return nil, err
+	} else if len(stored) > maxTerms {
+		return nil, fmt.Errorf("%w: a subscription's filters and addresses may take %d KiB", ErrLimit, maxTerms>>10)
+	}
+	row := store.Subscription{ID: store.NewID(), Owner: c.id(), Terms: stored, Watched: watched, Expires: terms.Expires}
+	err = b.store.Subscribe(ctx, &row, b.opts.PerToken)
+	return b.changed(ctx, row, b.perToken(err, "subscriptions"))
+}
+
+func (b *Broker) checkFilter(c Caller, terms *Terms) (err error) {
+	if terms.Topic != "" {
+		if terms.Topic, err = ParseTopicExpression(string(terms.Topic), Full, nil); err != nil {
+			return err
+		}
+		if err := c.checkTopics(terms.Topic); err != nil {
+			return err
+		}
+	}
+	for _, e := range terms.Also {
+		if _, err := ParseTopicExpression(string(e), Full, nil); err != nil {
+			return err
+		}
+	}
+	if _, err := compileFilters(terms.XPath); err != nil {
+		return err
+	}
+	return b.checkExpiry(terms.Expires)
+}
+
+func (b *Broker) checkExpiry(expires time.Time) error {
+	if !expires.IsZero() && (!expires.After(b.Now()) || expires.Year() > 9999) {
+		return fmt.Errorf("%w: %s is not between now (%s) and the year 9999", ErrExpiry,
+			expires.UTC().Format(time.RFC3339), b.Now().Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (b *Broker) checkConsumer(ctx context.Context, c Caller, terms Terms) error {
+	if terms.Format != "" && b.opts.Formats[terms.Format] == nil {
+		return fmt.Errorf("%w: this broker has no format %q", ErrConsumer, terms.Format)
+	}
+	if terms.Sink == SinkBox {
+		if _, err := b.Box(ctx, c, terms.Address); refused(err) {
+			return fmt.Errorf("%w: this token has no box %.60q", ErrConsumer, terms.Address)
+		} else if err != nil {
+			return err
+		}
+	} else if err := b.checkAddress(ctx, terms.Sink, terms.Address); err != nil {
+		return err
+	}
+	if terms.EndTo != "" {
+		return b.checkAddress(ctx, SinkHTTP, terms.EndTo)
+	}
+	return nil
+}
+
+func (b *Broker) checkAddress(ctx context.Context, sink, address string) error {
+	if b.opts.Sinks[sink] == nil {
+		return fmt.Errorf("%w: this broker has no sink %q", ErrConsumer, sink)
+	}
+	if err := b.opts.Sinks[sink].Check(ctx, address); err != nil {
+		return fmt.Errorf("%w: %w", ErrConsumer, err)
+	}
+	return nil
+}
+
+// changed makes a change count on this node at once. Should that fail, the next fan-out sees to it.
+func (b *Broker) changed(ctx context.Context, row store.Subscription, err error) (*Subscription, error) {
+	if err != nil {
+		return nil, err
+	}
+	b.report(ctx, "read the subscriptions", b.refresh(ctx), false)
+	s, _, err := b.subscription(row)
+	return s, err
+}
+
+// Subscription finds one of the caller's subscriptions. One that has ended is found for 30 days.
+func (b *Broker) Subscription(ctx context.Context, c Caller, id string) (*Subscription, error) {
+	row, err := b.store.Subscription(ctx, id)
+	if err == nil && !c.owns(row.Owner) {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return nil, named("subscription", id, err)
+	}
+	s, _, err := b.subscription(row)
+	return s, err
+}
+
+// Subscriptions lists the caller's subscriptions, the oldest first, from the one after an id.
+func (b *Broker) Subscriptions(ctx context.Context, c Caller, after string, limit int) ([]*Subscription, error) {
+	rows, err := b.store.Subscriptions(ctx, c.owner(), after, limit)
+	list := make([]*Subscription, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		list[i], _, err = b.subscription(rows[i])
+	}
+	return list, err
+}
+
+// manage changes one of the caller's subscriptions. One that has ended is not found.
+func (b *Broker) manage(ctx context.Context, c Caller, id string, change func() (store.Subscription, error)) (*Subscription, error) {
+	s, err := b.Subscription(ctx, c, id)
+	if err != nil {
+		return nil, err
+	} else if s.State == Ended {
+		return nil, fmt.Errorf("subscription %q has ended (%s): %w", id, s.EndReason, ErrNotFound)
+	}
+	row, err := change()
+	return b.changed(ctx, row, err)
+}
+
+// Renew sets when a subscription expires. Zero is never.
+func (b *Broker) Renew(ctx context.Context, c Caller, id string, expires time.Time) (*Subscription, error) {
+	return b.manage(ctx, c, id, func() (store.Subscription, error) {
+		if err := b.checkExpiry(expires); err != nil {
+			return store.Subscription{}, err
+		}
+		return b.store.RenewSubscription(ctx, id, expires)
+	})
+}
+
+// Pause holds a subscription's notifications back in its backlog. It can be repeated.
+func (b *Broker) Pause(ctx context.Context, c Caller, id string) (*Subscription, error) {
+	return b.manage(ctx, c, id, func() (store.Subscription, error) { return b.store.PauseSubscription(ctx, id, true) })
+}
+
+// Resume sends what Pause held back, and tries a failing consumer at once. It can be repeated.
+func (b *Broker) Resume(ctx context.Context, c Caller, id string) (*Subscription, error) {
+	return b.manage(ctx, c, id, func() (store.Subscription, error) { return b.store.PauseSubscription(ctx, id, false) })
+}
+
+// Unsubscribe ends a subscription and drops its backlog, with no end notice.
+func (b *Broker) Unsubscribe(ctx context.Context, c Caller, id string) error {
+	_, err := b.manage(ctx, c, id, func() (store.Subscription, error) {
+		return b.store.EndSubscription(ctx, id, store.EndUnsubscribed, false)
+	})
+	return err
+}

@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Box holds publications until its owner fetches them.
+type Box struct {
+	ID      string
+	Owner   string // a token's id
+	Size    int    // messages in it, leased or not
+	Created time.Time
+}
+
+// CreateBox makes an empty box, unless the owner has as many as the limit already.
+func (s *Store) CreateBox(ctx context.Context, id, owner string, limit int) (box Box, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		box = Box{ID: id, Owner: owner, Created: t.now}
+		t.lockOrder("boxes " + owner)
+		if t.row(`SELECT 1 FROM boxes WHERE owner = $1 LIMIT 1 OFFSET $2`, args{owner, limit - 1}) {
+			return ErrFull
+		}
+		t.exec(`INSERT INTO boxes (id, owner, size, created_at) VALUES ($1, $2, 0, $3)`, id, owner, t.now)
+		return nil
+	})
+	return box, err
+}
+
+// Box finds a box.
+func (s *Store) Box(ctx context.Context, id string) (Box, error) {
+	list, err := s.boxes(ctx, `id = $1`, id)
+	if err != nil {
+		return Box{}, err
+	} else if len(list) == 0 {
+		return Box{}, ErrNotFound
+	}
+	return list[0], nil
+}
+
+// Boxes lists an owner's boxes, or everyone's, the oldest first.
+func (s *Store) Boxes(ctx context.Context, owner string) ([]Box, error) {
+	return s.boxes(ctx, `owner = $1 OR $1 = ''`, owner)
+}
+
+func (s *Store) boxes(ctx context.Context, condition, value string) (list []Box, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT id, owner, size, created_at FROM boxes WHERE `+condition+` ORDER BY created_at, id`, args{value}, func(r scanner) error {
+			var b Box
+			err := r.Scan(&b.ID, &b.Owner, &b.Size, timeColumn{&b.Created})
+			list = append(list, b)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}
+
+// DestroyBox removes a box with its messages.
+func (s *Store) DestroyBox(ctx context.Context, id string) error {
+	return s.write(ctx, func(t *tx) error {
+		existed := t.row(`DELETE FROM boxes WHERE id = $1 RETURNING 1`, args{id})
+		t.exec(`DELETE FROM jobs WHERE kind = 'box' AND destination = $1`, id)
+		t.hintJob(KindBox, id, t.now)
+		return found(existed)
+	})
+}
+
+// PutInBox stores publications, all or none. It returns ErrFull if the box would pass the limit.
+func (s *Store) PutInBox(ctx context.Context, box string, list []Publication, limit int) error {
+	return s.write(ctx, func(t *tx) error { return t.putInBox(box, list, limit) })
+}
+
+// MoveToBox is PutInBox and Advance in one, for the holder of a subscription's job. So no crash repeats a message in a box.
+func (s *Store) MoveToBox(ctx context.Context, box string, list []Publication, limit int, p Progress) error {
+	return s.write(ctx, func(t *tx) error {
+		sub, ok := t.lockSubscription(p.Subscription)
+		if !ok || t.holds(p.Job) != nil {
+			return ErrLeaseLost
+		}
+		t.advance(&sub, p)
+		return t.putInBox(box, list, limit)
+	})
+}
+
+func (t *tx) putInBox(box string, list []Publication, limit int) error {
+	var size int
+	if !t.row(`UPDATE boxes SET size = size + $2 WHERE id = $1 RETURNING size`, args{box, len(list)}, &size) {
+		return ErrNotFound
+	} else if size > limit {
+		return ErrFull
+	}
+	for i := range list {
+		t.enqueue(NewJob{Kind: KindBox, Destination: box, Subject: list[i].ID, Due: time.Unix(0, 0), Body: t.encode(&list[i])})
+	}
+	return nil
+}
+
+// BoxMessage is a publication in a box.
+type BoxMessage struct {
+	Publication
+	Lease string
+	Until time.Time
+	Count int // how often it has been leased, this time included
+}
+
+// BoxQuery asks for the oldest messages in a box that are not leased.
+type BoxQuery struct {
+	Box  string
+	Max  int
+	Size int           // no message is added once they have this many bytes
+	Term time.Duration // how long they are hidden; zero removes them
+}
+
+// ReadBox leases or removes messages.
+func (s *Store) ReadBox(ctx context.Context, q BoxQuery) (list []BoxMessage, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		list = nil
+		if !t.lockBox(q.Box) {
+			return ErrNotFound
+		}
+		var count int
+		t.row(`SELECT count(*) FROM (SELECT sum(size) OVER (ORDER BY id) - size AS ahead FROM (SELECT id, length(body) AS size FROM jobs
+			WHERE kind = 'box' AND destination = $1 AND due_at = 0 AND hidden_until <= $2 ORDER BY id LIMIT $3) AS oldest) AS sized WHERE ahead < $4`,
+			args{q.Box, t.now, q.Max, q.Size}, &count)
+		for _, job := range t.leaseFrom(KindBox, q.Box, count, q.Term) {
+			m := BoxMessage{Lease: strconv.FormatInt(job.ID, 10) + "." + job.Lease, Until: t.now.Add(q.Term), Count: job.Attempts}
+			if err := m.decode(job.Body); err != nil {
+				return err
+			}
+			if list = append(list, m); q.Term == 0 {
+				t.removeFromBox(q.Box, job.ID, job.Lease)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+func (t *tx) lockBox(id string) bool {
+	return t.row(`SELECT 1 FROM boxes WHERE id = $1`+t.dialect.forUpdate, args{id})
+}
+
+func (t *tx) removeFromBox(box string, job int64, token string) bool {
+	removed := t.row(`DELETE FROM jobs WHERE id = $1 AND lease = $2 AND kind = 'box' AND destination = $3 RETURNING 1`, args{job, token, box})
+	if removed {
+		t.exec(`UPDATE boxes SET size = size - 1 WHERE id = $1`, box)
+	}
+	return removed
+}
+
+// AckBox removes leased messages. An ack can be repeated. It returns the leases that others have replaced; the rest take effect.
+func (s *Store) AckBox(ctx context.Context, box string, leases []string) (lost []string, err error) {
+	return s.eachBoxLease(ctx, box, leases, func(t *tx, job int64, token string) bool {
+		return t.removeFromBox(box, job, token) ||
+			!t.row(`SELECT 1 FROM jobs WHERE id = $1 AND kind = 'box' AND destination = $2`, args{job, box})
+	})
+}
+
+// HideInBox makes leases last for a term from now; zero gives the messages back. It returns those that it could not honour.
+func (s *Store) HideInBox(ctx context.Context, box string, leases []string, term time.Duration) (lost []string, err error) {
+	return s.eachBoxLease(ctx, box, leases, func(t *tx, job int64, token string) bool {
+		t.hintJob(KindBox, box, t.now.Add(term))
+		return t.row(`UPDATE jobs SET hidden_until = $4 WHERE id = $1 AND lease = $2 AND kind = 'box' AND destination = $3 RETURNING 1`,
+			args{job, token, box, t.now.Add(term)})
+	})
+}
+
+func (s *Store) eachBoxLease(ctx context.Context, box string, leases []string, f func(t *tx, job int64, token string) bool) (lost []string, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		lost = nil
+		if !t.lockBox(box) {
+			return ErrNotFound
+		}
+		for _, lease := range leases {
+			id, token, _ := strings.Cut(lease, ".")
+			if job, err := strconv.ParseInt(id, 10, 64); err != nil || !f(t, job, token) {
+				lost = append(lost, lease)
+			}
+		}
+		return nil
+	})
+	return lost, err
+}
