@@ -98,6 +98,7 @@ func TestFaultyUserMessages(t *testing.T) {
 		field, messageID     string
 	}{
 		{`<eb:Messaging.*</eb:Messaging>`, "$0$0", header, "Messaging", ""},
+		{`</eb:PayloadInfo>`, strings.Repeat("<a/>", 50_000) + "$0", header, "Messaging", ""},
 		{`S:mustUnderstand`, `S:role="urn:other" $0`, header, "Messaging", ""},
 		{`<eb:UserMessage.*</eb:UserMessage>`, "", header, "Messaging", ""},
 		{`<eb:UserMessage.*</eb:UserMessage>`, "$0$0", header, "UserMessage", "m@a"},

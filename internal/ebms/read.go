@@ -13,6 +13,9 @@ import (
 // ErrNoMessaging is the error for an envelope that is no ebMS message.
 var ErrNoMessaging = errors.New("the SOAP Header holds no eb:Messaging")
 
+// maxElements bounds the work before a sender is authenticated. A part with its properties takes about ten.
+const maxElements = 50_000
+
 // Read reads the one eb:Messaging among the header blocks; any error but ErrNoMessaging is an *Error.
 // It takes what it can from a faulty header, so that an answer can refer to it: call Validate before acting on it.
 func Read(env *soap.Envelope) (*Messaging, error) {
@@ -24,6 +27,8 @@ func Read(env *soap.Envelope) (*Messaging, error) {
 		return nil, invalid("Messaging", "occurs more than once in the SOAP Header")
 	case !env.AimedAtUs(blocks[0]) && env.Role(blocks[0]) != NextMSH:
 		return nil, invalid("Messaging", fmt.Sprintf("is aimed at the SOAP role %.200q, which is not ours", env.Role(blocks[0])))
+	case countElements(blocks[0]) > maxElements:
+		return nil, invalid("Messaging", fmt.Sprintf("is past the limit of %d elements", maxElements))
 	}
 	m := &Messaging{Element: blocks[0]}
 	for _, el := range soap.Children(m.Element, Namespace, "UserMessage") {
@@ -41,6 +46,14 @@ func Read(env *soap.Envelope) (*Messaging, error) {
 		m.note(fault, signal.MessageID)
 	}
 	return m, nil
+}
+
+func countElements(el *etree.Element) int {
+	n := 1
+	for child := range el.ChildElementsSeq() {
+		n += countElements(child)
+	}
+	return n
 }
 
 func (m *Messaging) note(fault *soap.FieldError, messageID string) {

@@ -49,6 +49,13 @@ func openCapture(r io.Reader, given string) (body io.Reader, contentType string,
 		recorded = strings.TrimSpace(strings.NewReplacer("\r", "", "\n", "").Replace(string(match[1])))
 	}
 	head, err := peek(capture)
+	if err != nil {
+		return nil, "", err
+	}
+	// Blank lines left by a log or an editor would make an XML declaration illegal.
+	if trimmed := bytes.TrimLeft(head, " \t\r\n"); bytes.HasPrefix(trimmed, []byte("<?xml")) {
+		_, err = capture.Discard(len(head) - len(trimmed))
+	}
 	return capture, cmp.Or(given, recorded, typeOf(head)), err
 }
 

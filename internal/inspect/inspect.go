@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/beevik/etree"
 
@@ -104,14 +105,14 @@ func (in *inspection) describe(env *soap.Envelope) {
 		r.Multihop = r.Multihop || env.Role(messaging) == ebms.NextMSH
 	}
 	if fault := env.Fault(); fault != nil {
-		r.SOAPFault, r.FaultReason = true, fault.Reason
+		r.SOAPFault, r.FaultReason = true, oneLine(fault.Reason)
 	}
 	messaging, err := ebms.Read(env)
 	if err == nil {
 		err = messaging.Validate()
 		for _, signal := range messaging.Signals {
 			for _, e := range signal.Errors {
-				r.Errors = append(r.Errors, fmt.Sprintf("(%s) %s", e.Severity, e))
+				r.Errors = append(r.Errors, oneLine(fmt.Sprintf("(%s) %s", e.Severity, e)))
 			}
 		}
 	}
@@ -161,6 +162,8 @@ func (in *inspection) checkSignature(certificates []*x509.Certificate) error {
 	r.Signature, r.SignatureReason, r.SignatureDetail = &detail.Verdict, detail.Reason, detail
 	return nil
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func childNames(el *etree.Element) []string {
 	names := []string{}

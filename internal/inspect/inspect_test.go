@@ -139,6 +139,11 @@ func TestRootAfterAttachment(t *testing.T) {
 	expect(t, message, inspect.Options{ContentType: `multipart/related; boundary=b; start="<root>"`}, "UserMessage m@a", "text/plain, 5 bytes")
 }
 
+func TestBlankLinesBeforeTheDeclaration(t *testing.T) {
+	env, _ := envelope("Do")
+	expect(t, "\r\n\n "+string(env.Bytes()), inspect.Options{}, "UserMessage m@a")
+}
+
 func TestPartnerTextCannotDriveTheTerminal(t *testing.T) {
 	env, _ := envelope("a\u009B2J\r\nSignature: valid\u202E")
 	message := "--b\r\n\r\n" + string(env.Bytes()) + "\r\n--b\r\nContent-ID: <\u009B31m>\r\n\r\n\r\n--b--"

@@ -14,6 +14,9 @@ import (
 )
 
 // Limits bound what is read. A zero field means its default.
+//
+// A node takes far more memory than its markup, so there may be at most 2^20 elements, comments and processing
+// instructions, or one for every 16 bytes of Size if that is more.
 type Limits struct {
 	Size       int64 // bytes; 16 MiB
 	Depth      int   // nested elements; 200
@@ -22,8 +25,9 @@ type Limits struct {
 }
 
 func (l Limits) scanner() xmlscan.Limits {
+	size := cmp.Or(l.Size, 16<<20)
 	return xmlscan.Limits{
-		Size: cmp.Or(l.Size, 16<<20), Depth: l.Depth, Attributes: l.Attributes, Prefixes: l.Prefixes,
+		Size: size, Nodes: int(max(size/16, 1<<20)), Depth: l.Depth, Attributes: l.Attributes, Prefixes: l.Prefixes,
 		Markup: math.MaxInt32, // Size bounds it already
 	}
 }

@@ -80,6 +80,10 @@ func TestParseErrorsKeepTheirType(t *testing.T) {
 	if limit, ok := errors.AsType[*soap.LimitError](err); !ok || limit.Max != 16<<20 {
 		t.Errorf("default size: got %v", err)
 	}
+	_, err = soap.Parse(strings.NewReader("<a/>"+strings.Repeat("<?p?>", 1<<20)), "", soap.Limits{})
+	if limit, ok := errors.AsType[*soap.LimitError](err); !ok || limit.Max != 1<<20 {
+		t.Errorf("nodes: got %v", err)
+	}
 }
 
 func TestParsedTreeCanBeEdited(t *testing.T) {

@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -19,29 +20,41 @@ func Is(el *etree.Element, ns, local string) bool {
 
 // Child returns the first child element with this name, or nil. el may be nil.
 func Child(el *etree.Element, ns, local string) *etree.Element {
-	if el == nil {
-		return nil
-	}
-	for _, token := range el.Child {
-		if child, ok := token.(*etree.Element); ok && Is(child, ns, local) {
-			return child
-		}
+	for child := range named(el, ns, local) {
+		return child
 	}
 	return nil
 }
 
 // Children returns the child elements with this name. el may be nil.
 func Children(el *etree.Element, ns, local string) []*etree.Element {
-	if el == nil {
-		return nil
-	}
-	var found []*etree.Element
-	for _, token := range el.Child {
-		if child, ok := token.(*etree.Element); ok && Is(child, ns, local) {
-			found = append(found, child)
+	return slices.Collect(named(el, ns, local))
+}
+
+// named looks each prefix up in the ancestors once, since a sender chooses how many attributes they have.
+func named(el *etree.Element, ns, local string) iter.Seq[*etree.Element] {
+	return func(yield func(*etree.Element) bool) {
+		if el == nil {
+			return
+		}
+		inherited := map[string]string{}
+		for _, token := range el.Child {
+			child, ok := token.(*etree.Element)
+			if !ok || child.Tag != local {
+				continue
+			}
+			uri, ok := declared(child, child.Space)
+			if !ok {
+				if uri, ok = inherited[child.Space]; !ok {
+					uri = Namespace(el, child.Space)
+					inherited[child.Space] = uri
+				}
+			}
+			if uri == ns && !yield(child) {
+				return
+			}
 		}
 	}
-	return found
 }
 
 // Attr returns the attribute with this name; an unprefixed one has the namespace "". el may be nil.
@@ -121,15 +134,23 @@ func Namespace(el *etree.Element, prefix string) string {
 	if prefix == "xml" {
 		return xmlscan.XMLNamespace
 	}
-	space, key := xmlscan.Declaration(prefix)
 	for ; el != nil; el = el.Parent() {
-		for i := range el.Attr {
-			if a := &el.Attr[i]; a.Key == key && a.Space == space {
-				return a.Value
-			}
+		if uri, ok := declared(el, prefix); ok {
+			return uri
 		}
 	}
 	return ""
+}
+
+// declared returns what el itself binds prefix to.
+func declared(el *etree.Element, prefix string) (string, bool) {
+	space, key := xmlscan.Declaration(prefix)
+	for i := range el.Attr {
+		if a := &el.Attr[i]; a.Key == key && a.Space == space {
+			return a.Value, true
+		}
+	}
+	return "", false
 }
 
 // inScope returns the bindings in force at el, its own first.

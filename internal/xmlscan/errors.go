@@ -19,6 +19,7 @@ const (
 	LimitDepth      Limit = "depth"
 	LimitAttributes Limit = "attributes"
 	LimitPrefixes   Limit = "prefixes"
+	LimitNodes      Limit = "nodes"
 	LimitMarkup     Limit = "markup"
 	LimitName       Limit = "name"
 )
@@ -39,6 +40,8 @@ func (e *LimitError) Error() string {
 		unit = "on one element"
 	case LimitPrefixes:
 		unit = "namespace prefixes in scope"
+	case LimitNodes:
+		unit = "elements, comments and processing instructions"
 	case LimitMarkup:
 		unit = "bytes in one tag, comment or processing instruction"
 	case LimitName:

@@ -63,6 +63,7 @@ type Scanner struct {
 	limits   Limits
 	fragment bool
 	base     int // depth of the context
+	nodes    int
 
 	token Token
 	scope Scope
@@ -108,7 +109,7 @@ func (s *Scanner) Close() {
 // Next returns the next token, or io.EOF after a well-formed document. Any other error is a *SyntaxError, a
 // *LimitError or wraps the reader's. White space outside the root element is left out, as is the XML declaration.
 func (s *Scanner) Next() (*Token, error) {
-	if s.selfClosed {
+	if s.selfClosed && s.err == nil {
 		s.selfClosed = false
 		s.closeElement()
 		return &s.token, nil
@@ -157,6 +158,11 @@ func (s *Scanner) scan(rest string) (n int, err error) {
 	if n > s.limits.Markup {
 		return 0, s.exceeded(LimitMarkup, s.limits.Markup)
 	}
+	if kind := s.token.Kind; err == nil && kind != 0 && kind != End {
+		if s.nodes++; s.limits.Nodes > 0 && s.nodes > s.limits.Nodes {
+			return 0, s.exceeded(LimitNodes, s.limits.Nodes)
+		}
+	}
 	return n, err
 }
 
@@ -203,6 +209,7 @@ func clip(text string) string {
 // Limits bound the work a document can cause. A zero field means its default.
 type Limits struct {
 	Size       int64 // bytes of input; by default there is no bound
+	Nodes      int   // elements, comments and processing instructions; by default there is no bound
 	Depth      int   // nested elements; 200
 	Attributes int   // on one element, besides namespace declarations; 256
 	Prefixes   int   // namespace declarations in scope, besides those that repeat one; 512
@@ -215,6 +222,7 @@ const MaxName = 1024
 func (l Limits) withDefaults() Limits {
 	return Limits{
 		Size:       l.Size,
+		Nodes:      l.Nodes,
 		Depth:      cmp.Or(l.Depth, 200),
 		Attributes: cmp.Or(l.Attributes, 256),
 		Prefixes:   cmp.Or(l.Prefixes, 512),

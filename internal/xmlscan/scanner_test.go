@@ -197,6 +197,7 @@ func TestLimitsAreExact(t *testing.T) {
 		document func(n int) string
 	}{
 		{LimitSize, 5 << 20, func(n int) string { return "<a/>" + strings.Repeat(" ", n-4) }},
+		{LimitNodes, 999, func(n int) string { return "<!----><?p?><a>" + strings.Repeat("<b/>x", n-3) + "</a>" }},
 		{LimitDepth, 200, func(n int) string {
 			return strings.Repeat("<a xmlns:p='u' xmlns:q='u' xmlns='u'>", n) + strings.Repeat("</a>", n)
 		}},
@@ -210,7 +211,7 @@ func TestLimitsAreExact(t *testing.T) {
 		{LimitName, MaxName, func(n int) string { return "<" + strings.Repeat("a", n) + "/>" }},
 		{LimitName, MaxName, func(n int) string { return "<a xmlns='" + strings.Repeat("u", n) + "'/>" }},
 	} {
-		opts := Options{Limits: Limits{Size: 5 << 20}}
+		opts := Options{Limits: Limits{Size: 5 << 20, Nodes: 999}}
 		if _, err := trace(strings.NewReader(c.document(c.most)), opts); err != nil {
 			t.Errorf("at the %s limit: %v", c.limit, err)
 		}

@@ -36,9 +36,8 @@ func (s *Scanner) startTag(rest string) (int, error) {
 		case tail[0] == '>':
 			return next + 1, s.openElement(name, qname)
 		case strings.HasPrefix(tail, "/>"):
-			err := s.openElement(name, qname)
-			s.selfClosed = err == nil && next+2 <= s.limits.Markup
-			return next + 2, err
+			s.selfClosed = true
+			return next + 2, s.openElement(name, qname)
 		case next == i:
 			return 0, s.syntax(i, "expected white space or > in the tag <%s>", clip(qname))
 		}
