@@ -56,7 +56,7 @@ func isBroken(err error) bool {
 
 // readAttachment reads a part once. It keeps what the signature covers, which is then digested in several forms.
 func (in *inspection) readAttachment(part *mime.Part) error {
-	header, id := in.survey.Header, part.ContentID
+	header, id := in.header, part.ContentID
 	raw, plain := newMeter(), newMeter()
 	source := io.TeeReader(part, raw)
 	keep := io.Discard

@@ -48,13 +48,13 @@ type Report struct {
 	Decrypted   bool     `json:"decrypted,omitempty"`
 	FaultReason string   `json:"fault_reason,omitempty"`
 	Errors      []string `json:"errors,omitempty"`   // the ebMS Errors that the message carries, in words
-	Problems    []string `json:"problems,omitempty"` // what is wrong with the message or the capture, the signature aside
+	Problems    []string `json:"problems,omitempty"` // what is wrong with the message or the capture
 }
 
 // inspection is the state of one call of Inspect.
 type inspection struct {
 	report *Report
-	survey *wssec.Survey
+	header *wssec.Header
 	spool  spool
 	parts  map[string]wssec.InspectedPart // the signed attachments, by content id
 
@@ -82,8 +82,8 @@ func Inspect(r io.Reader, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the SOAP envelope cannot be read: %w", err)
 	}
-	in.survey = wssec.NewSurvey(env)
 	in.describe(env)
+	in.describeSecurity(env)
 	in.decryptBody(opts.Keys)
 	if err := in.readAttachments(message); err != nil {
 		return nil, err
@@ -97,7 +97,6 @@ func Inspect(r io.Reader, opts Options) (*Report, error) {
 func (in *inspection) describe(env *soap.Envelope) {
 	r := &Report{
 		SOAPVersion: env.Version, Units: []Unit{}, Attachments: []Attachment{}, BodyChildren: childNames(env.Body),
-		Signed: in.survey.Signed, Encrypted: in.survey.Encrypted, UsernameToken: in.survey.UsernameToken,
 	}
 	in.report = r
 	for _, messaging := range soap.Children(env.Header, ebms.Namespace, "Messaging") {
@@ -119,8 +118,20 @@ func (in *inspection) describe(env *soap.Envelope) {
 	if !r.SOAPFault || !errors.Is(err, ebms.ErrNoMessaging) {
 		in.problem("ebMS header", err)
 	}
-	if in.survey.SignatureFault == nil {
-		in.problem("Security header", in.survey.Fault)
+}
+
+func (in *inspection) describeSecurity(env *soap.Envelope) {
+	var err error
+	in.header, err = wssec.Examine(env)
+	in.problem("Security header", err)
+	r := in.report
+	r.Signed, r.Encrypted = in.header.Signed(), in.header.Encrypted()
+	for _, security := range soap.Children(env.Header, wssec.Namespace, "Security") {
+		r.UsernameToken = r.UsernameToken || soap.Child(security, wssec.Namespace, "UsernameToken") != nil
+		if !r.Signed && soap.Child(security, wssec.SignatureNamespace, "Signature") != nil {
+			r.Signed, r.Signature = true, new(wssec.Unverifiable)
+			r.SignatureReason = fmt.Sprintf("the signature is for the SOAP role %.200q, not for the receiver", env.Role(security))
+		}
 	}
 }
 
@@ -131,35 +142,27 @@ func (in *inspection) problem(where string, err error) {
 }
 
 func (in *inspection) decryptBody(keys []crypto.PrivateKey) {
-	if len(keys) == 0 || !in.survey.Header.Encrypted() {
+	if len(keys) == 0 || !in.header.Encrypted() {
 		return
 	}
-	err := in.survey.Unwrap(keys)
+	err := in.header.TryKeys(keys)
 	if in.unwrapped = err == nil; in.unwrapped {
-		err = in.survey.Header.DecryptBody(soap.Limits{})
+		err = in.header.DecryptBody(soap.Limits{})
 	}
 	in.report.Decrypted = err == nil
 	in.problem("decryption", err)
 }
 
 func (in *inspection) checkSignature(certificates []*x509.Certificate) error {
-	r := in.report
-	if !r.Signed {
-		return nil
-	}
-	if fault := in.survey.SignatureFault; fault != nil {
-		verdict := wssec.Invalid
-		if errors.Is(fault, wssec.ErrPolicy) { // it may be right, by rules that are not built here
-			verdict = wssec.Unverifiable
-		}
-		r.Signature, r.SignatureReason = &verdict, fault.Error()
-		return nil
-	}
-	detail, err := in.survey.Header.Inspect(certificates, in.parts)
-	if err != nil {
+	detail, err := in.header.Inspect(certificates, in.parts)
+	if detail == nil {
 		return err
 	}
-	r.Signature, r.SignatureReason, r.SignatureDetail = &detail.Verdict, detail.Reason, detail
+	r := in.report
+	r.Signature, r.SignatureReason = &detail.Verdict, detail.Reason
+	if len(detail.References) > 0 { // else the signature could not be read
+		r.SignatureDetail = detail
+	}
 	return nil
 }
 
