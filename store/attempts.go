@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 )
 
@@ -94,7 +95,7 @@ func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, e
 			state = m.State
 		}
 		switch {
-		case t.holds(job) != nil:
+		case errors.Is(t.holds(job), ErrLeaseLost):
 			return nil
 		case !state.Pending():
 			t.settle(m, state, e.Failure)
