@@ -2,6 +2,9 @@ module example.com/msh
 
 go 1.26.0
 
+// Some CAs have issued certificates with negative serial numbers, and other gateways take them.
+godebug x509negativeserial=1
+
 require (
 	github.com/Azure/go-amqp v1.7.0 // indirect
 	github.com/antchfx/xpath v1.4.1 // indirect

@@ -15,6 +15,7 @@ const (
 	KindMPC      = "mpc"      // a UserMessage waits to be pulled
 	KindDeadline = "deadline" // give up on a UserMessage that waits to be pulled
 	KindSignal   = "signal"   // send a Receipt or an Error by callback
+	KindBundle   = "bundle"   // a Receipt or an Error waits to travel with a PullRequest
 	KindInbox    = "inbox"    // a UserMessage waits for the backend
 )
 
@@ -98,6 +99,19 @@ func (t *tx) destinations(kind string) (list []Destination) {
 	})
 	slices.SortFunc(list, func(a, b Destination) int { return a.Due.Compare(b.Due) })
 	return list
+}
+
+// CountJobs counts the jobs of some kinds, due or not.
+func (s *Store) CountJobs(ctx context.Context, kinds ...string) (total int, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		for _, kind := range kinds {
+			var n int
+			t.row(`SELECT count(*) FROM jobs WHERE kind = $1`, args{kind}, &n)
+			total += n
+		}
+		return nil
+	})
+	return total, err
 }
 
 // Lease takes a destination's longest-due job, if one is due, and hides it for a term.

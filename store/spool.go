@@ -18,6 +18,7 @@ type Spool struct {
 	dir    string
 	memory int
 	blobs  []*Blob
+	open   []io.Closer
 }
 
 // Blob is one part in a spool. Write it, close it, and then read or store it.
@@ -68,6 +69,9 @@ func (s *Spool) NewBlob() *Blob {
 
 // Discard removes the files that were not stored.
 func (s *Spool) Discard() {
+	for _, file := range s.open {
+		_ = file.Close()
+	}
 	for _, b := range s.blobs {
 		if b.file != nil {
 			_ = b.file.Close()
@@ -76,7 +80,7 @@ func (s *Spool) Discard() {
 			_ = os.Remove(b.path) // the next start sweeps up
 		}
 	}
-	s.blobs = nil
+	s.blobs, s.open = nil, nil
 }
 
 // Size is the number of bytes written.
@@ -126,6 +130,35 @@ func (b *Blob) Open() (io.ReadCloser, error) {
 		return nil, spoolError(err)
 	}
 	return spoolReader{file}, nil
+}
+
+// Reader is Open for callers that read to the end. It holds a file only from its first read to its last,
+// or until the spool is discarded.
+func (b *Blob) Reader() io.Reader {
+	if b.path == "" {
+		return bytes.NewReader(b.data)
+	}
+	return &lazyReader{blob: b}
+}
+
+type lazyReader struct {
+	blob *Blob
+	file io.ReadCloser
+	err  error
+}
+
+func (r *lazyReader) Read(p []byte) (n int, _ error) {
+	if r.file == nil && r.err == nil {
+		if r.file, r.err = r.blob.Open(); r.err == nil {
+			r.blob.spool.open = append(r.blob.spool.open, r.file)
+		}
+	}
+	if r.err == nil {
+		if n, r.err = r.file.Read(p); r.err != nil {
+			_ = r.file.Close()
+		}
+	}
+	return n, r.err
 }
 
 type spoolReader struct{ io.ReadCloser }

@@ -30,7 +30,7 @@ const (
 )
 
 // MaxMessageID is the most bytes that a MessageId or RefToMessageId may have. It is a key in the store.
-const MaxMessageID = 1024
+const MaxMessageID = 1000
 
 // Messaging is an eb:Messaging header as it was read.
 type Messaging struct {
