@@ -1,0 +1,149 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/mime"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// callback is a Receipt or an Error that waits to be sent. Its JSON is the body of its job, and so a stored format.
+type callback struct {
+	Terms  pmode.Terms `json:"terms"`
+	From   string      `json:"from"` // of the UserMessage, so this is where the signal goes
+	To     string      `json:"to"`
+	Signal string      `json:"signal"` // eb:SignalMessage
+}
+
+// callbackJob queues a signal about a UserMessage, to go alone or with the next PullRequest.
+func callbackJob(leg *pmode.Leg, subject string, signal *signals.Signal) store.NewJob {
+	job := store.NewJob{Kind: store.KindSignal, Destination: leg.From.Party, Subject: subject,
+		Body: mustJSON(callback{leg.Terms, leg.From.Party, leg.To.Party, string(soap.Serialize(signal.Element()))})}
+	if leg.Pull.Bundle && callbackURL(leg, signal) == leg.From.URL {
+		job.Kind, job.Destination = store.KindBundle, bundleQueue(leg)
+	}
+	return job
+}
+
+func bundleQueue(leg *pmode.Leg) string {
+	return leg.From.Party + " " + store.ChannelName(leg.To.Party, leg.PullMPC())
+}
+
+func callbackURL(leg *pmode.Leg, signal *signals.Signal) string {
+	if signal.Receipt == nil {
+		return leg.From.ErrorsTo()
+	}
+	return leg.From.URL
+}
+
+func readCallback(job *store.Job) (c callback, signal *signals.Signal, err error) {
+	if err := json.Unmarshal(job.Body, &c); err != nil {
+		return c, nil, err
+	}
+	doc, err := soap.Parse(strings.NewReader(c.Signal), "", storedLimits())
+	if err != nil {
+		return c, nil, err
+	}
+	signal, err = signals.Parse(doc.Root())
+	return c, signal, err
+}
+
+// callBack makes one attempt to send a signal. It is retried as its P-Mode's messages are.
+func (g *Gateway) callBack(ctx context.Context, job *store.Job) error {
+	_, err := g.tryCallback(ctx, job)
+	return err
+}
+
+func (g *Gateway) tryCallback(ctx context.Context, job *store.Job) (done bool, err error) {
+	c, signal, err := readCallback(job)
+	if err != nil {
+		return false, err
+	}
+	log := g.log.With("to", c.From, "ref_to_message_id", signal.RefToMessageID)
+	sendErr := g.postSignal(ctx, c, signal)
+	ctx = context.WithoutCancel(ctx)
+	if sendErr == nil {
+		return true, g.store.Finish(ctx, job)
+	}
+	next, more := scheduleOf(&c.Terms).Next(job.Started, g.store.Now(), job.Attempts)
+	if !more || is[partnerError](sendErr) {
+		// A partner that misses a Receipt sends its message again, and gets another.
+		log.Error("gave up on a signal", "error", clip(sendErr.Error()))
+		return true, g.store.Finish(ctx, job)
+	}
+	log.Warn("a signal did not get through", "error", clip(sendErr.Error()), "next_attempt", next)
+	return false, g.store.Postpone(ctx, job, next)
+}
+
+// partnerError is an ebMS Error that a repeat of the same request would get again.
+type partnerError struct{ error }
+
+func (g *Gateway) postSignal(ctx context.Context, c callback, signal *signals.Signal) error {
+	s := g.setup.Load()
+	leg, err := s.currentLeg(c.Terms, c.From, c.To)
+	if err != nil {
+		return err
+	}
+	x, err := s.postSignals(ctx, leg, callbackURL(leg, signal), signal)
+	if err != nil {
+		return err
+	}
+	defer x.close()
+	in := g.newIncoming(redacted(x.url))
+	defer in.close()
+	_ = g.read(ctx, in, x.response.Header, x) // mostly there is no body
+	_, _ = io.CopyN(io.Discard, x, excerptSize)
+	return answerError(in, x, signal.MessageID)
+}
+
+// answerError returns what the partner has against a signal of ours, if anything.
+func answerError(in *incoming, x *exchange, messageID string) error {
+	if e := in.failureAbout(messageID); e != nil {
+		err := fmt.Errorf("the partner answered %s", e)
+		if judgeError(*e, false).attempt.Failure.Retryable {
+			return err
+		}
+		return partnerError{err}
+	}
+	if x.response.StatusCode/100 != 2 && in.header == nil {
+		return errors.New(describeAnswer(in, x.response, x.response.ContentLength == 0))
+	}
+	return nil
+}
+
+// postSignals sends signals as the addressee of a leg. Unless it fails, the exchange must be closed.
+func (s *setup) postSignals(ctx context.Context, leg *pmode.Leg, url string, list ...*signals.Signal) (*exchange, error) {
+	env := signalEnvelope(soap.Version(leg.SOAP), list...)
+	var err error
+	if leg.Pull.Authorize == pmode.AuthorizeUsername {
+		err = s.addUsernameToken(env, &leg.Terms, &leg.To, wssec.RoleEbMS)
+	} else if proofOfSignals(&leg.Terms) == byUsername {
+		err = s.addUsernameToken(env, &leg.Terms, &leg.To, "")
+	}
+	if err == nil && proofOfSignals(&leg.Terms) == bySignature {
+		_, err = s.sign(env, &leg.Terms, &leg.To, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	body, err := mime.Message{MediaType: env.Version.MediaType(), Envelope: env.Bytes()}.Encode()
+	if err != nil {
+		return nil, err
+	}
+	x, err := s.post(ctx, request{party: leg.From.Party, url: url, version: env.Version, body: body,
+		wait: s.config.Outbound.ResponseTimeout, longAnswer: list[len(list)-1].PullRequest != nil})
+	if err != nil {
+		x.close()
+		return nil, err
+	}
+	return x, nil
+}

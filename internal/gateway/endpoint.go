@@ -1,0 +1,146 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+)
+
+const (
+	retryAfter = "5" // seconds
+	// lingerTime bounds how long we go on reading a request that has been answered.
+	lingerTime = 30 * time.Second
+)
+
+// ServeHTTP is the AS4 endpoint.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "This is an AS4 endpoint. It takes ebMS messages by POST.", http.StatusMethodNotAllowed)
+		return
+	}
+	select {
+	case g.requests <- struct{}{}:
+	default:
+		w.Header().Set("Retry-After", retryAfter)
+		http.Error(w, "The gateway is at its limit of requests in work.", http.StatusServiceUnavailable)
+		return
+	}
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // HTTP/2 has it anyway
+	g.serve(w, r)
+	_ = control.Flush()
+	linger(r.Body)
+}
+
+// linger reads on after an early refusal. Many clients look at the answer only when they
+// have sent everything, and would see a broken pipe in the place of our Error.
+func linger(body io.Reader) {
+	buffer := make([]byte, 4<<10)
+	for end := time.Now().Add(lingerTime); time.Now().Before(end); {
+		if _, err := body.Read(buffer); err != nil {
+			return
+		}
+	}
+}
+
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
+	defer func() { <-g.requests }()
+	in := g.newIncoming(r.RemoteAddr)
+	defer in.close()
+	if r.TLS != nil {
+		in.clientCert = r.TLS.PeerCertificates
+	}
+	if err := g.dispatch(r.Context(), w, r, in); err != nil {
+		g.answerFault(r.Context(), w, in, faultOf(err))
+	}
+}
+
+// dispatch acts on each message unit of a request, and answers unless it returns an error.
+func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, in *incoming) error {
+	if err := g.read(ctx, in, r.Header, r.Body); err != nil {
+		return err
+	}
+	if err := in.checkHeader(); err != nil {
+		return err
+	}
+	if err := g.takeSignals(ctx, in); err != nil {
+		return err
+	}
+	pull := in.pullRequest()
+	if in.user() != nil {
+		if err := in.match(pmode.Push); err != nil {
+			return err
+		}
+		var beside []*signals.Signal
+		if pull != nil && in.leg.Receipt == pmode.Response {
+			beside = append(beside, g.errorSignal(in.leg.To.Party, signals.FeatureNotSupported, pull.MessageID,
+				"the response carries the Receipt; send the PullRequest on its own"))
+		}
+		result, err := g.receive(ctx, in, beside...)
+		if err != nil {
+			return err
+		}
+		if result.response != nil {
+			writeEnvelope(w, http.StatusOK, in.version(), result.response)
+			return nil
+		}
+	}
+	if pull != nil {
+		return g.servePull(ctx, w, in, pull)
+	}
+	writeAccepted(w)
+	return nil
+}
+
+// answerFault records a refusal and tells the sender.
+func (g *Gateway) answerFault(ctx context.Context, w http.ResponseWriter, in *incoming, f *fault) {
+	// A stranger must not be able to make us call a partner, so only an authenticated message is answered by callback.
+	byCallback := in.authenticated && in.leg.Errors == pmode.Callback && !f.retryable
+	signal, calledBack := g.reject(ctx, in, f, byCallback)
+	if calledBack {
+		writeAccepted(w)
+		return
+	}
+	env, status := signalEnvelope(in.version(), signal), http.StatusOK
+	if f.soap == nil && in.header == nil {
+		f.soap = &soap.Fault{Code: soap.Sender}
+		if f.local {
+			f.soap.Code = soap.Receiver
+		}
+	}
+	if f.soap != nil {
+		f.soap.Reason = signal.Errors[0].Detail
+		env.SetFault(*f.soap)
+		status = f.soap.HTTPStatus(env.Version)
+	}
+	if in.leg != nil && in.leg.Security.Sign {
+		if _, err := in.setup.sign(env, &in.leg.Terms, &in.leg.To, nil); err != nil {
+			env = signalEnvelope(in.version(), signal) // an unsigned reason is better than none
+		}
+	}
+	if f.retryable {
+		w.Header().Set("Retry-After", retryAfter)
+		status = http.StatusServiceUnavailable
+	}
+	writeEnvelope(w, status, env.Version, env.Bytes())
+}
+
+func writeEnvelope(w http.ResponseWriter, status int, version soap.Version, envelope []byte) {
+	w.Header().Set("Content-Type", version.MediaType()+"; charset=UTF-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(envelope)))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(envelope) // a sender that misses the answer sends again
+}
+
+func writeAccepted(w http.ResponseWriter) {
+	w.Header().Set("Content-Length", "0")
+	w.WriteHeader(http.StatusAccepted)
+}

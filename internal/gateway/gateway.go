@@ -1,0 +1,116 @@
+// Package gateway is the Message Service Handler: it submits, sends, receives and pulls ebMS messages.
+//
+// To follow a message, start at Submit, push, receive, servePull or pull. Each lists its steps as plain calls.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/queue"
+	"example.com/msh/internal/soap"
+	"example.com/msh/store"
+)
+
+const (
+	// shutdownGrace is how long a send in progress may go on after Run is told to stop.
+	shutdownGrace = 15 * time.Second
+	sweepInterval = time.Minute
+)
+
+// Options are what a gateway is made of.
+type Options struct {
+	Config *config.Config
+	Store  *store.Store
+	Log    *slog.Logger
+}
+
+// Gateway is safe for concurrent use.
+type Gateway struct {
+	config   *config.Config
+	store    *store.Store
+	log      *slog.Logger
+	verifier *pki.Verifier
+
+	setup     atomic.Pointer[setup]
+	reloading sync.Mutex
+	stamp     string // of the files last tried
+	reloadErr error
+	reloaded  chan struct{}
+
+	requests       chan struct{} // a slot for each request in work
+	largeEnvelopes chan struct{}
+	reachable      sync.Map // by partner: the last push got an answer
+}
+
+// New loads the P-Modes and keys. Nothing is sent until Run.
+func New(opts Options) (*Gateway, error) {
+	g := &Gateway{
+		config: opts.Config, store: opts.Store, log: opts.Log,
+		verifier:       pki.NewVerifier(http.DefaultClient, time.Now),
+		reloaded:       make(chan struct{}, 1),
+		requests:       make(chan struct{}, opts.Config.Limits.Requests),
+		largeEnvelopes: make(chan struct{}, largeEnvelopesAtOnce),
+	}
+	if err := g.Reload(); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Run sends, pulls, reloads and sweeps until ctx ends, and returns when the work in progress has.
+func (g *Gateway) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	run := func(kind string, handle func(context.Context, *store.Job) error) {
+		runner := &queue.Runner{Store: g.store, Kind: kind, Handle: handle,
+			Concurrency: g.config.Outbound.Concurrency, Grace: shutdownGrace, Log: g.log}
+		wg.Go(func() { runner.Run(ctx) })
+	}
+	run(store.KindPush, g.push)
+	run(store.KindSignal, g.callBack)
+	run(store.KindDeadline, g.expire)
+	wg.Go(func() { g.runPullers(ctx) })
+	wg.Go(func() { g.watchFiles(ctx) })
+	wg.Go(func() { g.sweep(ctx) })
+	wg.Wait()
+	g.setup.Load().closeIdleConnections()
+}
+
+func (g *Gateway) sweep(ctx context.Context) {
+	for sleep(ctx, sweepInterval) {
+		err := g.store.Ping(ctx)
+		if err == nil {
+			err = g.store.Sweep(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			g.log.Error("cannot sweep the store", "error", err)
+		}
+	}
+}
+
+func (g *Gateway) xmlLimits() soap.Limits {
+	l := g.config.Limits
+	return soap.Limits{Size: l.EnvelopeSize, Depth: l.Depth, Attributes: l.Attributes, Prefixes: l.Prefixes}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// storedLimits are for XML that passed the limits once, which may have been lowered since.
+func storedLimits() soap.Limits {
+	const ample = 1 << 30
+	return soap.Limits{Size: ample, Depth: ample, Attributes: ample, Prefixes: ample}
+}

@@ -1,0 +1,221 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/ebms"
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/mime"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// An envelope's tree takes many times its size, and is built before anyone is authenticated.
+// So large ones wait on disk for their turn.
+const (
+	largeEnvelope        = 256 << 10
+	largeEnvelopesAtOnce = 2
+)
+
+// incoming is a SOAP message from a partner: a request to us, or the answer to ours. Its fields fill as it is read.
+type incoming struct {
+	setup      *setup
+	remote     string
+	clientCert []*x509.Certificate // from TLS
+	spool      *store.Spool
+	release    func()
+
+	parts    *mime.Reader
+	raw      []byte // the envelope as it came
+	charset  string // as the transport named it
+	env      *soap.Envelope
+	header   *ebms.Messaging
+	security *wssec.Header
+
+	leg           *pmode.Leg          // of its UserMessage
+	authenticated bool                // its UserMessage is known to come from leg.From
+	signer        []*x509.Certificate // set once a signature is verified and trusted
+}
+
+func (g *Gateway) newIncoming(remote string) *incoming {
+	return &incoming{setup: g.setup.Load(), remote: remote, spool: g.store.NewSpool(), release: func() {}}
+}
+
+func (in *incoming) close() {
+	in.spool.Discard()
+	in.release()
+}
+
+// read takes a message as far as its ebMS header. The attachments stay unread.
+func (g *Gateway) read(ctx context.Context, in *incoming, header http.Header, body io.Reader) error {
+	body, err := decodeContent(header, connectionReader{body})
+	if err != nil {
+		return err
+	}
+	limits := g.config.Limits
+	in.parts, err = mime.NewReader(body, header.Get("Content-Type"), mime.Options{
+		MaxParts: limits.Parts, MaxHeaderBytes: int(limits.PartHeaderSize), Spool: in.earlyPartSpooler(),
+	})
+	if err != nil {
+		return err
+	}
+	root, err := in.parts.Root()
+	if err != nil {
+		return err
+	}
+	if err := g.readEnvelope(ctx, in, root); err != nil {
+		return err
+	}
+	in.header, err = ebms.Read(in.env)
+	if errors.Is(err, ebms.ErrNoMessaging) {
+		return refuse(signals.InvalidHeader, "%v", err)
+	}
+	return err
+}
+
+// decodeContent undoes HTTP compression (AS4 §3.1).
+func decodeContent(header http.Header, body io.Reader) (io.Reader, error) {
+	switch coding := strings.ToLower(header.Get("Content-Encoding")); coding {
+	case "", "identity":
+		return body, nil
+	case "gzip", "x-gzip":
+		return mime.Decompress(body)
+	default:
+		return nil, refuse(signals.PackagingNotSupported, "Content-Encoding %q is not supported", coding)
+	}
+}
+
+func (g *Gateway) readEnvelope(ctx context.Context, in *incoming, root *mime.Part) error {
+	limit := g.config.Limits.EnvelopeSize
+	tooLarge := refuse(signals.InvalidHeader, "the SOAP envelope exceeds the limit of %d bytes", limit)
+	envelope := &budget{left: limit, exceeded: tooLarge}
+	rest := envelope.reader(root)
+	var raw bytes.Buffer
+	raw.Grow(16 << 10)
+	_, err := io.CopyN(&raw, rest, largeEnvelope)
+	if err == nil {
+		err = g.readLargeEnvelope(ctx, in, &raw, rest)
+	}
+	if err != nil && err != io.EOF {
+		return err
+	}
+	in.raw, in.charset = raw.Bytes(), root.Charset
+	in.env, err = soap.ReadEnvelope(bytes.NewReader(in.raw), root.Charset, g.xmlLimits())
+	if err != nil {
+		f := refuse(signals.InvalidHeader, "the SOAP envelope cannot be read: %v", err)
+		if errors.Is(err, soap.ErrNotEnvelope) {
+			f.soap = &soap.Fault{Code: soap.VersionMismatch}
+		}
+		return f
+	}
+	return nil
+}
+
+func (g *Gateway) readLargeEnvelope(ctx context.Context, in *incoming, raw *bytes.Buffer, rest io.Reader) error {
+	spooled, err := in.spoolAll(rest)
+	if err != nil {
+		return err
+	}
+	select {
+	case g.largeEnvelopes <- struct{}{}:
+		in.release = func() { <-g.largeEnvelopes }
+	case <-ctx.Done():
+		return connectionError{context.Cause(ctx)}
+	}
+	_, err = raw.ReadFrom(spooled)
+	return err
+}
+
+// earlyPartSpooler keeps the parts that come before the envelope, when no P-Mode is known to bound them.
+func (in *incoming) earlyPartSpooler() func(io.Reader) (io.Reader, error) {
+	all := partBudget(in.setup.maxSize)
+	return func(part io.Reader) (io.Reader, error) { return in.spoolAll(all.reader(part)) }
+}
+
+// spoolAll copies r to the spool, and returns a reader of the copy.
+func (in *incoming) spoolAll(r io.Reader) (io.Reader, error) {
+	blob := in.spool.NewBlob()
+	if _, err := io.Copy(blob, r); err != nil {
+		return nil, err
+	}
+	return blob.Reader(), blob.Close()
+}
+
+// checkHeader applies the rules of SOAP and ebMS that hold under any P-Mode.
+func (in *incoming) checkHeader() error {
+	if blocks := in.env.NotUnderstood(understood); len(blocks) > 0 {
+		f := refuse(signals.PackagingNotSupported, "the mandatory header %s is not understood", blocks[0].FullTag())
+		f.soap = &soap.Fault{Code: soap.MustUnderstand, NotUnderstood: blocks}
+		return f
+	}
+	return in.header.Validate()
+}
+
+// understood includes the WS-Addressing headers that ask nothing of us; some stacks add them to every message.
+func understood(block *etree.Element) bool {
+	const addressing = "http://www.w3.org/2005/08/addressing"
+	switch block.Tag {
+	case "To", "Action", "MessageID", "RelatesTo":
+		return soap.Is(block, addressing, block.Tag)
+	}
+	return soap.Is(block, ebms.Namespace, "Messaging") || soap.Is(block, wssec.Namespace, "Security")
+}
+
+// user returns the UserMessage, or nil.
+func (in *incoming) user() *ebms.UserMessage {
+	if in.header == nil || len(in.header.UserMessages) == 0 {
+		return nil
+	}
+	return in.header.UserMessages[0]
+}
+
+// pullRequest returns the signal that is a PullRequest, or nil.
+func (in *incoming) pullRequest() *signals.Signal {
+	for _, signal := range in.header.Signals {
+		if signal.PullRequest != nil {
+			return signal
+		}
+	}
+	return nil
+}
+
+func (in *incoming) version() soap.Version {
+	if in.env == nil {
+		return soap.V12
+	}
+	return in.env.Version
+}
+
+// signerDER is the signer's chain as evidence keeps it.
+func (in *incoming) signerDER() (der []byte) {
+	for _, cert := range in.signer {
+		der = append(der, cert.Raw...)
+	}
+	return der
+}
+
+// kept is the envelope as it may be stored: as it came, unless it holds a password.
+func (in *incoming) kept() []byte {
+	if !slices.ContainsFunc(soap.Children(in.env.Header, wssec.Namespace, "Security"), func(security *etree.Element) bool {
+		return soap.Child(security, wssec.Namespace, "UsernameToken") != nil
+	}) {
+		return in.raw
+	}
+	// The tree in hand is still needed, or already decrypted.
+	env, err := soap.ReadEnvelope(bytes.NewReader(in.raw), in.charset, storedLimits())
+	if err != nil {
+		return nil
+	}
+	return withoutPassword(env)
+}

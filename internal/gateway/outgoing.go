@@ -1,0 +1,137 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/mime"
+	"example.com/msh/pmode"
+	"example.com/msh/reliability"
+	"example.com/msh/store"
+)
+
+// outgoing is a submitted message, thawed for one attempt or for one signal about it.
+type outgoing struct {
+	*store.Outbound
+	setup   *setup
+	terms   pmode.Terms
+	digests []wssec.AttachmentDigest
+
+	leg        *pmode.Leg // nil until resolve
+	envelope   []byte     // secured; nil until compose
+	references []wssec.Reference
+}
+
+func (g *Gateway) loadOutgoing(ctx context.Context, id string) (*outgoing, error) {
+	stored, err := g.store.Outbound(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return g.thaw(stored)
+}
+
+func (g *Gateway) thaw(stored *store.Outbound) (*outgoing, error) {
+	out := &outgoing{Outbound: stored, setup: g.setup.Load()}
+	if err := json.Unmarshal(stored.Frozen.Terms, &out.terms); err != nil {
+		return nil, err
+	}
+	return out, json.Unmarshal(stored.Frozen.Digests, &out.digests)
+}
+
+// resolve finds today's addresses and certificates.
+func (out *outgoing) resolve() (err error) {
+	out.leg, err = out.setup.currentLeg(out.terms, out.From, out.To)
+	return err
+}
+
+func (out *outgoing) frozenEnvelope() (*soap.Envelope, error) {
+	return soap.ReadEnvelope(bytes.NewReader(out.Frozen.Envelope), "", storedLimits())
+}
+
+func scheduleOf(terms *pmode.Terms) reliability.Schedule { return reliability.Schedule(terms.Retry) }
+
+// compose signs and encrypts the frozen message afresh (ebMS3 §7.6). The attachments are read as the body is.
+func (g *Gateway) compose(ctx context.Context, out *outgoing) (*mime.Body, error) {
+	if err := out.resolve(); err != nil {
+		return nil, err
+	}
+	env, err := out.frozenEnvelope()
+	if err != nil {
+		return nil, err
+	}
+	security, parts := out.terms.Security, g.storedParts(ctx, &out.Message)
+	if security.UsernameToken != "" {
+		if err := out.setup.addUsernameToken(env, &out.terms, &out.leg.From, ""); err != nil {
+			return nil, err
+		}
+	}
+	if security.Sign {
+		if out.references, err = out.setup.sign(env, &out.terms, &out.leg.From, out.digests); err != nil {
+			return nil, err
+		}
+	}
+	if security.Encrypt {
+		encrypter, err := g.encrypt(ctx, env, out.leg, mapped(parts, func(a mime.Attachment) wssec.Attachment {
+			return wssec.Attachment{ContentID: a.ContentID, ContentType: a.ContentType}
+		}))
+		if err != nil {
+			return nil, err
+		}
+		parts = mapped(parts, func(a mime.Attachment) mime.Attachment { return encrypted(a, encrypter) })
+	}
+	wire := env.Bytes()
+	// Evidence is handed to others, so it must not hold a password or its digest.
+	if out.envelope = wire; security.UsernameToken != "" {
+		out.envelope = withoutPassword(env)
+	}
+	return mime.Message{MediaType: env.Version.MediaType(), Envelope: wire, Attachments: parts}.Encode()
+}
+
+// withoutPassword empties the Password of each UsernameToken, and returns the envelope's bytes.
+func withoutPassword(env *soap.Envelope) []byte {
+	for _, security := range soap.Children(env.Header, wssec.Namespace, "Security") {
+		for _, token := range soap.Children(security, wssec.Namespace, "UsernameToken") {
+			if password := soap.Child(token, wssec.Namespace, "Password"); password != nil {
+				password.Child = nil
+			}
+		}
+	}
+	return env.Bytes()
+}
+
+func (g *Gateway) storedParts(ctx context.Context, m *store.Message) (parts []mime.Attachment) {
+	for n, payload := range m.Payloads {
+		if !payload.InBody {
+			parts = append(parts, mime.Attachment{ContentID: payload.ContentID, ContentType: payload.PartType, Size: payload.PartSize,
+				Open: func() (io.ReadCloser, error) { return g.store.OpenPart(ctx, m.ID, n) }})
+		}
+	}
+	return parts
+}
+
+func encrypted(plain mime.Attachment, encrypter *wssec.Encrypter) mime.Attachment {
+	return mime.Attachment{ContentID: plain.ContentID, ContentType: octetStream, Size: encrypter.Size(plain.Size),
+		Open: func() (io.ReadCloser, error) {
+			part, err := plain.Open()
+			if err != nil {
+				return nil, err
+			}
+			return readCloser{encrypter.Reader(part), []io.Closer{part}}, nil
+		}}
+}
+
+// signedReferences are the same for every attempt, so they can be worked out again for a Receipt that comes later.
+func (out *outgoing) signedReferences() ([]wssec.Reference, error) {
+	if out.references != nil {
+		return out.references, nil
+	}
+	env, err := out.frozenEnvelope()
+	if err != nil {
+		return nil, err
+	}
+	return wssec.References(env, signedParts(env, &out.terms, out.digests))
+}

@@ -1,0 +1,179 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	stdmime "mime"
+	"slices"
+
+	"example.com/msh/internal/ebms"
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/mime"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// Payload is one document of a Submission.
+type Payload struct {
+	Content     io.Reader
+	ContentType string // application/octet-stream if empty
+	ContentID   string // made up if empty
+	Properties  []store.Property
+	InBody      bool // XML that travels in the SOAP Body
+}
+
+// packing turns the payloads of a submission into the parts of a message.
+type packing struct {
+	gateway *Gateway
+	leg     *pmode.Leg
+	spool   *store.Spool
+	size    *budget
+	env     *soap.Envelope
+
+	payloads []store.Payload
+	infos    []ebms.PartInfo
+	blobs    []*store.Blob
+	digests  []wssec.AttachmentDigest
+	essence  []any // of each payload: what a repeated submission repeats
+}
+
+func (g *Gateway) newPacking(leg *pmode.Leg) *packing {
+	tooLarge := &SubmitError{ErrorTooLarge, "payloads", fmt.Sprintf("they exceed max_size of P-Mode %s, %d bytes", leg.PMode, leg.MaxSize)}
+	return &packing{gateway: g, leg: leg, spool: g.store.NewSpool(), size: &budget{leg.MaxSize, tooLarge},
+		env: soap.NewEnvelope(soap.Version(leg.SOAP))}
+}
+
+func (p *packing) addAll(payloads iter.Seq2[Payload, error]) error {
+	if payloads == nil {
+		return nil
+	}
+	for payload, err := range payloads {
+		if err != nil {
+			return err
+		}
+		if limit := p.gateway.config.Limits.Parts; len(p.payloads)+1 >= limit {
+			return &SubmitError{ErrorTooLarge, "payloads", fmt.Sprintf("with the envelope they exceed the limit of %d MIME parts", limit)}
+		}
+		if err := p.add(payload, fmt.Sprintf("payloads[%d]", len(p.payloads))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *packing) add(given Payload, field string) error {
+	payload, info, err := p.describe(given, field)
+	if err != nil {
+		return err
+	}
+	blob, measured := p.spool.NewBlob(), newMeter()
+	content := io.TeeReader(p.size.reader(given.Content), measured)
+	switch {
+	case payload.InBody:
+		err = p.putInBody(io.TeeReader(content, blob), info.Property(mime.PropertyCharacterSet), field)
+		info.Properties = slices.DeleteFunc(info.Properties, func(p ebms.Property) bool { return p.Name == mime.PropertyCharacterSet })
+	case payload.Compressed:
+		_, err = mime.Compress(blob, content)
+	default:
+		_, err = io.Copy(blob, content)
+	}
+	if err != nil {
+		return err
+	}
+	if err := blob.Close(); err != nil {
+		return err
+	}
+	if p.leg.Security.Sign && !payload.InBody {
+		if err := p.digest(&payload, blob); err != nil {
+			return err
+		}
+	}
+	payload.Size, payload.SHA256, payload.PartSize = measured.size, measured.sum(), blob.Size()
+	payload.Properties = shownProperties(info.Properties)
+	p.payloads, p.infos, p.blobs = append(p.payloads, payload), append(p.infos, info), append(p.blobs, blob)
+	p.essence = append(p.essence, given.ContentID, payload.Properties, payload.InBody, payload.SHA256)
+	return nil
+}
+
+// describe settles a payload's id, type and part properties (AS4 §3.1).
+func (p *packing) describe(given Payload, field string) (payload store.Payload, info ebms.PartInfo, err error) {
+	if err := validateProperties(field+".properties", given.Properties); err != nil {
+		return payload, info, err
+	}
+	info.Properties = wireProperties(given.Properties)
+	if info.Property(mime.PropertyCompressionType) != "" {
+		return payload, info, invalid(field+".properties", "CompressionType is set by the gateway, as the P-Mode's compress says")
+	}
+	contentType := cmp.Or(info.Property(mime.PropertyMimeType), given.ContentType, octetStream)
+	mediaType, params, err := stdmime.ParseMediaType(contentType)
+	if err != nil || !mime.ValidContentType(contentType) {
+		return payload, info, invalid(field+".content_type", "%q is not a media type such as application/xml", contentType)
+	}
+	setDefault := func(name, value string) {
+		if value != "" && info.Property(name) == "" {
+			info.Properties = append(info.Properties, ebms.Property{Name: name, Value: value})
+		}
+	}
+	charset := params["charset"]
+	delete(params, "charset")
+	setDefault(mime.PropertyMimeType, stdmime.FormatMediaType(mediaType, params))
+	setDefault(mime.PropertyCharacterSet, charset)
+	if payload.ContentType, err = contentTypeOf(info, ""); err != nil {
+		return payload, info, invalid(field+".content_type", "%q is not a character set", info.Property(mime.PropertyCharacterSet))
+	}
+	if payload.InBody = given.InBody; payload.InBody {
+		return payload, info, nil
+	}
+	payload.ContentID = cmp.Or(given.ContentID, p.gateway.newMessageID(p.leg.From.Party))
+	if !mime.ValidContentID(payload.ContentID) {
+		return payload, info, invalid(field+".content_id", "use up to 255 letters, digits and characters of -._~@:!$*=")
+	}
+	if slices.ContainsFunc(p.payloads, func(other store.Payload) bool { return other.ContentID == payload.ContentID }) {
+		return payload, info, invalid(field+".content_id", "another payload has it too")
+	}
+	info.Href, payload.PartType = mime.URL(payload.ContentID), payload.ContentType
+	if payload.Compressed = p.leg.Compress; payload.Compressed {
+		setDefault(mime.PropertyCompressionType, mime.Gzip)
+		payload.PartType = mime.Gzip
+	}
+	return payload, info, nil
+}
+
+func (p *packing) putInBody(content io.Reader, charset, field string) error {
+	if len(p.env.Body.ChildElements()) > 0 {
+		return invalid(field+".in_body", "the SOAP Body takes one payload (WS-I Basic Profile R9981)")
+	}
+	limits := p.gateway.xmlLimits()
+	limits.Depth = max(limits.Depth-2, 1) // Envelope and Body
+	doc, err := soap.Parse(content, charset, limits)
+	switch {
+	case is[*soap.LimitError](err):
+		return &SubmitError{ErrorTooLarge, field + ".in_body", err.Error()}
+	case is[*soap.SyntaxError](err):
+		return invalid(field+".in_body", "a payload in the SOAP Body must be XML without a DTD: %v", err)
+	case err != nil:
+		return err
+	}
+	p.env.Body.AddChild(doc.Root())
+	if _, err := wssec.Read(p.env); err != nil {
+		return invalid(field+".in_body", "a receiver would refuse it in the SOAP Body; send it as an attachment: %v", err)
+	}
+	return nil
+}
+
+// digest takes the reference that each attempt will sign.
+func (p *packing) digest(payload *store.Payload, blob *store.Blob) error {
+	method := digests[p.leg.Security.Digest]
+	digest, err := wssec.DigestAttachment(payload.PartType, blob.Reader(), method)
+	if errors.Is(err, wssec.ErrNotXML) {
+		// XML with a DTD or a fault has no canonical form here. As octets it is signed as it is, and MimeType still tells its type.
+		payload.PartType = octetStream
+		digest, err = wssec.DigestAttachment(payload.PartType, blob.Reader(), method)
+	}
+	p.digests = append(p.digests, wssec.AttachmentDigest{ContentID: payload.ContentID, DigestMethod: method, Digest: digest})
+	return err
+}

@@ -1,0 +1,146 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"example.com/msh/internal/queue"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// channel is where one local party pulls from. Several P-Modes may share it.
+type channel struct{ url, mpc, from, to string }
+
+func channelOf(leg *pmode.Leg) channel {
+	return channel{leg.From.URL, leg.PullMPC(), leg.From.Party, leg.To.Party}
+}
+
+// channels gives each channel the most eager of its legs, whose terms its PullRequests follow.
+func (s *setup) channels() map[channel]*pmode.Leg {
+	channels := map[channel]*pmode.Leg{}
+	for _, leg := range s.pmodes.Pulls() {
+		if other := channels[channelOf(leg)]; other == nil || leg.Pull.Interval < other.Pull.Interval {
+			channels[channelOf(leg)] = leg
+		}
+	}
+	return channels
+}
+
+// pulled is what one PullRequest brought.
+type pulled struct {
+	messageID          string // empty if the channel is
+	duplicate, refused bool
+}
+
+// pull sends one PullRequest, and receives the message that answers it (ebMS3 §3.2).
+func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg) (result pulled, err error) {
+	request := g.newSignal(leg.To.Party, "")
+	request.PullRequest = &signals.PullRequest{MPC: leg.PullMPC()}
+	list, settle, err := g.leaseBundled(ctx, leg)
+	if err != nil {
+		return result, err
+	}
+	defer func() { settle(err == nil) }()
+	in := g.newIncoming(redacted(leg.From.URL))
+	defer in.close()
+	x, err := in.setup.postSignals(ctx, leg, leg.From.URL, append(list, request)...)
+	if err != nil {
+		return result, err
+	}
+	defer x.close()
+	readErr := g.read(ctx, in, x.response.Header, x)
+	if in.user() == nil {
+		_, _ = io.CopyN(io.Discard, x, excerptSize)
+		return result, g.takeEmptyAnswer(ctx, in, x, request, readErr)
+	}
+	result.messageID = in.user().MessageID
+	reception, err := g.receivePulled(ctx, in, leg)
+	if err == nil {
+		_, _ = io.CopyN(io.Discard, x, excerptSize)
+		result.duplicate = reception.duplicate
+		return result, nil
+	}
+	if in.leg == nil {
+		in.leg = leg
+	}
+	f := faultOf(err)
+	if _, queued := g.reject(ctx, in, f, !f.retryable); !queued {
+		return result, err // the partner will offer it again
+	}
+	result.refused = true
+	return result, nil
+}
+
+// takeEmptyAnswer tells an empty channel from a failure.
+func (g *Gateway) takeEmptyAnswer(ctx context.Context, in *incoming, x *exchange, request *signals.Signal, readErr error) error {
+	if in.header != nil && slices.ContainsFunc(in.header.Signals, isEmptyChannel) {
+		if in.checkHeader() == nil {
+			return g.takeSignals(ctx, in)
+		}
+		return nil
+	}
+	if err := answerError(in, x, request.MessageID); err != nil {
+		return err
+	}
+	if readErr != nil && x.response.ContentLength != 0 {
+		return fmt.Errorf("the answer to the PullRequest cannot be read: %w", readErr)
+	}
+	return nil
+}
+
+// isEmptyChannel goes by the code alone: some gateways give it the severity failure.
+func isEmptyChannel(signal *signals.Signal) bool {
+	return slices.ContainsFunc(signal.Errors, func(e signals.Error) bool { return e.Code == signals.EmptyMessagePartitionChannel })
+}
+
+// receivePulled holds a pulled message to the channel that was pulled, and then receives it like any other.
+func (g *Gateway) receivePulled(ctx context.Context, in *incoming, asked *pmode.Leg) (reception, error) {
+	if err := in.checkHeader(); err != nil {
+		return reception{}, err
+	}
+	if err := g.takeSignals(ctx, in); err != nil {
+		return reception{}, err
+	}
+	// A message should name its MPC, and the parent of a sub-channel (AS4 §3.5), but we know which we asked for.
+	if user := in.user(); user.MPC == "" || user.MPC == asked.PullMPC() {
+		user.MPC = asked.MPC
+	}
+	if err := in.match(pmode.Pull); err != nil {
+		return reception{}, err
+	}
+	if got := channelOf(in.leg); got.url != asked.From.URL || got.mpc != asked.PullMPC() {
+		in.leg = nil
+		return reception{}, refuse(signals.ProcessingModeMismatch, "the message does not belong on the MPC that was pulled")
+	}
+	return g.receive(ctx, in)
+}
+
+// leaseBundled takes a signal that waits to travel with a PullRequest. settle says whether it arrived.
+func (g *Gateway) leaseBundled(ctx context.Context, leg *pmode.Leg) (list []*signals.Signal, settle func(arrived bool), err error) {
+	job, _, err := g.store.Lease(ctx, store.KindBundle, bundleQueue(leg), queue.Term)
+	if job == nil {
+		return nil, func(bool) {}, err
+	}
+	_, signal, err := readCallback(job)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, release := queue.Hold(context.WithoutCancel(ctx), g.store, job)
+	return []*signals.Signal{signal}, func(arrived bool) {
+		defer release()
+		var err error
+		if arrived {
+			err = g.store.Finish(ctx, job)
+		} else {
+			err = g.store.Postpone(ctx, job, job.Due)
+		}
+		if err != nil && !errors.Is(err, store.ErrLeaseLost) {
+			g.log.Error("a bundled signal will be sent again", "error", err)
+		}
+	}, nil
+}

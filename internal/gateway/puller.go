@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/msh/internal/queue"
+	"example.com/msh/pmode"
+	"example.com/msh/reliability"
+	"example.com/msh/store"
+)
+
+// PullResult counts what draining one channel brought.
+type PullResult struct {
+	Party, MPC                    string // whom we pulled from, and where
+	Received, Duplicates, Refused int
+	Err                           error
+}
+
+// runPullers keeps one puller on each channel of the P-Modes in use.
+func (g *Gateway) runPullers(ctx context.Context) {
+	// A pull in progress may end before we do: the partner would otherwise hide its message until receipt_timeout.
+	work, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var wg sync.WaitGroup
+	for ctx.Err() == nil {
+		round, endRound := context.WithCancel(ctx)
+		for _, leg := range g.setup.Load().channels() {
+			wg.Go(func() { g.keepPulling(round, work, leg) })
+		}
+		select {
+		case <-g.reloaded:
+		case <-ctx.Done():
+		}
+		endRound()
+	}
+	defer time.AfterFunc(shutdownGrace, abort).Stop()
+	wg.Wait()
+}
+
+// keepPulling drains a channel, waits its interval when it is empty, and longer while pulls fail.
+func (g *Gateway) keepPulling(stop, work context.Context, leg *pmode.Leg) {
+	const longestBackOff = 16 // intervals
+	backOff := reliability.Schedule{Interval: leg.Pull.Interval, MaxInterval: longestBackOff * leg.Pull.Interval}
+	for failures := 0; ; {
+		if result := g.drain(work, leg, func() bool { return stop.Err() == nil }); result.Err == nil {
+			failures = 0
+		} else {
+			failures++
+			g.log.Warn("a pull failed", "from", result.Party, "mpc", result.MPC, "error", clip(result.Err.Error()))
+		}
+		if !sleep(stop, backOff.Delay(1+failures)) {
+			return
+		}
+	}
+}
+
+// drain pulls for as long as there are messages and next agrees.
+func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) PullResult {
+	result := PullResult{Party: leg.From.Party, MPC: leg.PullMPC()}
+	// A partner that keeps offering what we already have, or refuse, must not keep us spinning.
+	useless := map[string]bool{}
+	for next() && len(useless) < 10_000 {
+		got, err := g.pull(ctx, leg)
+		if result.Err = err; err != nil || got.messageID == "" || useless[got.messageID] {
+			break
+		}
+		switch {
+		case got.refused:
+			result.Refused++
+			useless[got.messageID] = true
+		case got.duplicate:
+			result.Duplicates++
+			useless[got.messageID] = true
+		default:
+			result.Received++
+		}
+	}
+	return result
+}
+
+// PullOnce drains every channel and sends the Receipts, without Run. It reports how many signals still wait.
+func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSignals int, err error) {
+	s := g.setup.Load()
+	defer s.closeIdleConnections()
+	waiting, err := g.store.Destinations(ctx, store.KindSignal)
+	for _, d := range waiting {
+		if err == nil {
+			err = g.store.Expedite(ctx, store.KindSignal, d.Name)
+		}
+		if err == nil {
+			_, err = g.flushCallbacks(ctx, d.Name)
+		}
+	}
+	for _, leg := range s.channels() {
+		// Each Receipt goes before the next pull, or receipt_timeout could pass during a long drain.
+		flowing := true
+		results = append(results, g.drain(ctx, leg, func() bool {
+			if flowing && err == nil {
+				flowing, err = g.flushCallbacks(ctx, leg.From.Party)
+			}
+			return err == nil
+		}))
+		if flowing && err == nil {
+			_, err = g.flushCallbacks(ctx, leg.From.Party)
+		}
+	}
+	slices.SortFunc(results, func(a, b PullResult) int { return cmp.Or(cmp.Compare(a.Party, b.Party), cmp.Compare(a.MPC, b.MPC)) })
+	if err == nil {
+		unsentSignals, err = g.store.CountJobs(ctx, store.KindSignal, store.KindBundle)
+	}
+	return results, unsentSignals, err
+}
+
+// flushCallbacks sends the signals that are due for a partner, and stops at the first that does not get through.
+func (g *Gateway) flushCallbacks(ctx context.Context, partner string) (all bool, err error) {
+	for {
+		job, _, err := g.store.Lease(ctx, store.KindSignal, partner, queue.Term)
+		if job == nil {
+			return err == nil, err
+		}
+		held, release := queue.Hold(ctx, g.store, job)
+		done, err := g.tryCallback(held, job)
+		release()
+		if !done || err != nil {
+			return false, err
+		}
+	}
+}

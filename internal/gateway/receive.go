@@ -1,0 +1,149 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/mime"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// reception is the outcome of receive.
+type reception struct {
+	response  []byte // the Receipt's envelope, if it goes on the HTTP response
+	duplicate bool
+}
+
+// match finds the P-Mode of the UserMessage.
+func (in *incoming) match(binding string) (err error) {
+	header := matchHeader(in.user(), binding)
+	if in.user().IsTest() {
+		header.Signed, header.Encrypted, header.Suite = in.claimedSecurity()
+	}
+	in.leg, err = in.setup.pmodes.Match(header)
+	return err
+}
+
+// receive takes a matched UserMessage, pushed or pulled, from its unread attachments to its commit.
+// The signals in beside travel with a Receipt on the response.
+func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.Signal) (result reception, err error) {
+	if err := g.authenticate(ctx, in); err != nil {
+		return result, err
+	}
+	parts, err := in.expectParts()
+	if err != nil {
+		return result, err
+	}
+	if err := g.decrypt(in, parts); err != nil {
+		return result, err
+	}
+	if err := in.verifyContent(parts); err != nil {
+		return result, err
+	}
+	r, err := in.unpack(parts)
+	if is[*mime.GzipError](err) && in.signer == nil && strings.HasSuffix(in.leg.Security.Cipher, "cbc") {
+		// With no digest checked first, any other answer would show that the CBC padding was good.
+		return result, fmt.Errorf("%w: %w", wssec.ErrDecryption, err)
+	} else if err != nil {
+		return result, err
+	}
+	if err := g.checkContent(ctx, in, &r.Message); err != nil {
+		return result, err
+	}
+	if result.response, err = g.prepareReceipt(in, &r, beside); err != nil {
+		return result, err
+	}
+	result.duplicate, err = g.commit(ctx, in, r)
+	return result, err
+}
+
+// checkContent applies the P-Mode's rules for properties, payloads and replies.
+func (g *Gateway) checkContent(ctx context.Context, in *incoming, m *store.Message) error {
+	if err := in.leg.Check(contentOf(m)); err != nil {
+		return err
+	}
+	if in.leg.ReplyTo == "" || in.leg.Test {
+		return nil
+	}
+	request, err := g.findRequest(ctx, in.leg, store.Out, m.RefToMessageID)
+	switch {
+	case err != nil:
+		return err
+	case request == nil:
+		return refuse(signals.ValueInconsistent, "RefToMessageId: it names no message that we sent you under P-Mode %s", in.leg.ReplyTo)
+	case request.ConversationID != m.ConversationID:
+		return refuse(signals.ValueInconsistent, "ConversationId: a reply must repeat that of its request")
+	}
+	return nil
+}
+
+// findRequest returns the message that a reply under leg answers, or nil (ebMS3 §2.2.2).
+func (g *Gateway) findRequest(ctx context.Context, leg *pmode.Leg, direction store.Direction, messageID string) (*store.Message, error) {
+	if messageID == "" {
+		return nil, nil
+	}
+	list, err := g.store.Messages(ctx, store.Query{MessageID: messageID, Direction: direction, PMode: leg.ReplyTo})
+	i := slices.IndexFunc(list, func(m store.Message) bool { return m.From == leg.To.Party && m.To == leg.From.Party })
+	if i < 0 {
+		return nil, err
+	}
+	return &list[i], nil
+}
+
+// prepareReceipt makes the Receipt before the commit, so that both are stored or neither is.
+func (g *Gateway) prepareReceipt(in *incoming, r *store.Reception, beside []*signals.Signal) (response []byte, err error) {
+	leg := in.leg
+	if leg.Receipt == pmode.None {
+		return nil, nil
+	}
+	receipt, err := g.receiptSignal(in)
+	if err != nil {
+		return nil, err
+	}
+	env := signalEnvelope(in.version(), append([]*signals.Signal{receipt}, beside...)...)
+	if leg.Receipt == pmode.Callback {
+		r.Evidence.Receipt = env.Bytes() // it is signed each time it is sent
+		r.Callbacks = []store.NewJob{callbackJob(leg, r.Message.ID, receipt)}
+		return nil, nil
+	}
+	if leg.Security.Sign || in.signer != nil && in.setup.hasKeyFor(&leg.To, leg.Security.Suite, pki.Sign) {
+		if _, err := in.setup.sign(env, &leg.Terms, &leg.To, nil); err != nil {
+			return nil, &fault{code: signals.DeliveryFailure, public: "the Receipt cannot be signed now; send the message again later",
+				cause: err, retryable: true, local: true}
+		}
+	}
+	r.Evidence.Receipt = env.Bytes()
+	return r.Evidence.Receipt, nil
+}
+
+func (g *Gateway) commit(ctx context.Context, in *incoming, r store.Reception) (duplicate bool, err error) {
+	m := &r.Message
+	if in.leg.Test {
+		// Processed as usual, but never delivered (ebMS3 §5.2.2.8).
+		g.log.Info("received a test message", "message_id", m.MessageID, "from", m.From, "pmode", m.PMode)
+		for _, job := range r.Callbacks {
+			return false, g.store.Enqueue(ctx, job)
+		}
+		return false, nil
+	}
+	r.Sender, r.Window = senderKey(&in.leg.From), in.leg.DuplicateWindow
+	id, duplicate, err := g.store.Receive(ctx, r)
+	if err == nil {
+		g.log.Info("received a message", "id", id, "message_id", m.MessageID, "from", m.From, "pmode", m.PMode, "duplicate", duplicate)
+	}
+	return duplicate, err
+}
+
+// senderKey is the party in a duplicate key. Under an open side it is the name that the CA vouched for.
+func senderKey(from *pmode.Side) string {
+	if from.Open {
+		return "subject " + from.Subject
+	}
+	return from.Party
+}

@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+
+	"example.com/msh/internal/ebms"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// reject lists a refused message for the operator and makes the Error about it.
+// With byCallback it also queues the Error, and reports whether it could.
+func (g *Gateway) reject(ctx context.Context, in *incoming, f *fault, byCallback bool) (signal *signals.Signal, queued bool) {
+	r := in.refusal(f)
+	party := g.config.Parties[0]
+	if in.leg != nil {
+		party = in.leg.To.Party
+	}
+	signal = g.errorSignal(party, f.code, r.MessageID, r.Failure.Detail+" (refusal "+r.ID+")")
+	var callbacks []store.NewJob
+	if byCallback {
+		callbacks = append(callbacks, callbackJob(in.leg, r.ID, signal))
+	}
+	g.log.Warn("refused a message", "refusal", r.ID, "code", f.code, "cause", r.Cause,
+		"message_id", r.MessageID, "from", r.From, "pmode", r.PMode, "remote", r.Remote)
+	// The sender may be gone; the operator still wants to know.
+	if err := g.store.Refuse(context.WithoutCancel(ctx), r, callbacks...); err != nil {
+		g.log.Error("cannot record a refusal", "refusal", r.ID, "error", err)
+		return signal, false
+	}
+	return signal, byCallback
+}
+
+func (in *incoming) refusal(f *fault) store.Refusal {
+	r := store.Refusal{ID: store.NewID(), Remote: in.remote, Failure: f.failure(), Cause: clip(f.Error())}
+	if user := in.user(); user != nil {
+		r.MessageID, r.Service, r.Action = user.MessageID, clip(user.Service.Value), clip(user.Action)
+		r.From, r.To = clip(firstID(user.From)), clip(firstID(user.To))
+	} else if in.header != nil && len(in.header.Signals) > 0 {
+		r.MessageID = cmp.Or(in.pullRequest(), in.header.Signals[0]).MessageID
+	}
+	if len(r.MessageID) > ebms.MaxMessageID {
+		r.MessageID = ""
+	}
+	if in.leg != nil {
+		r.PMode, r.From, r.To = in.leg.PMode, clip(in.leg.From.Party), in.leg.To.Party
+	}
+	return r
+}
+
+func firstID(party ebms.Party) string {
+	if len(party.IDs) == 0 {
+		return ""
+	}
+	return party.IDs[0].ID
+}

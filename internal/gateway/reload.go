@@ -1,0 +1,69 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"example.com/msh/pmode"
+)
+
+const watchInterval = 500 * time.Millisecond
+
+// Reload reads the P-Modes and keys again. If they have a fault, the old ones stay in use.
+func (g *Gateway) Reload() error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	g.stamp = g.currentStamp()
+	next, warnings, err := loadSetup(g.config)
+	if g.reloadErr = err; err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		g.log.Warn(warning)
+	}
+	if old := g.setup.Swap(next); old != nil {
+		old.closeIdleConnections()
+		g.log.Info("reloaded the P-Modes and keys")
+	}
+	select {
+	case g.reloaded <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// ReloadError says why the files on disk are not the ones in use; nil if they are.
+func (g *Gateway) ReloadError() error {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	return g.reloadErr
+}
+
+// PModes returns the parties and P-Modes in use.
+func (g *Gateway) PModes() *pmode.Set { return g.setup.Load().pmodes }
+
+// MaxSize is the largest max_size of any P-Mode.
+func (g *Gateway) MaxSize() int64 { return g.setup.Load().maxSize }
+
+// watchFiles reloads once changed files have stood still for an interval, so a file being written is not read.
+func (g *Gateway) watchFiles(ctx context.Context) {
+	for last := ""; sleep(ctx, watchInterval); {
+		stamp := g.currentStamp()
+		g.reloading.Lock()
+		changed := stamp != g.stamp
+		g.reloading.Unlock()
+		if changed && stamp == last {
+			if err := g.Reload(); err != nil {
+				g.log.Error("the changed files were not loaded; the old P-Modes and keys stay in use", "error", err)
+			}
+		}
+		last = stamp
+	}
+}
+
+// currentStamp leaves a folder that cannot be read for the load to report.
+func (g *Gateway) currentStamp() string {
+	pmodes, _ := pmode.Stamp(g.config.PModesDir)
+	keys, _ := pmode.Stamp(g.config.KeysDir)
+	return pmodes + " " + keys
+}

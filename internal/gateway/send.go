@@ -1,0 +1,178 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/soap"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// push makes one attempt to send a message, and decides what comes next.
+func (g *Gateway) push(ctx context.Context, job *store.Job) error {
+	out, err := g.loadOutgoing(ctx, job.Subject)
+	if err != nil {
+		return err
+	}
+	if out.terms.Receipt == pmode.Callback && g.outOfTime(job, out) {
+		return g.giveUp(ctx, job, out)
+	}
+	var address string
+	if out.resolve() == nil {
+		address = redacted(out.leg.To.URL)
+	}
+	n, err := g.store.BeginAttempt(ctx, job, store.Beginning{Address: address})
+	if errors.Is(err, store.ErrLeaseLost) {
+		return nil // cancelled or acknowledged just now
+	} else if err != nil {
+		return err
+	}
+	v := g.transmit(ctx, out)
+	v.attempt.N = n
+	if err := g.endAttempt(ctx, job, out, v); err != nil {
+		return err
+	}
+	return g.noteReachability(ctx, out.To, v)
+}
+
+// transmit secures and posts a message, and judges the answer.
+func (g *Gateway) transmit(ctx context.Context, out *outgoing) verdict {
+	body, err := g.compose(ctx, out)
+	if err != nil {
+		return notComposed(err)
+	}
+	x, postErr := out.setup.post(ctx, request{party: out.To, url: out.leg.To.URL, version: soap.Version(out.terms.SOAP),
+		body: body, wait: out.terms.ReceiptTimeout})
+	var v verdict
+	if postErr == nil {
+		v = g.judge(ctx, out, x)
+	} else {
+		v = inconclusive(signals.ConnectionFailure, "%v", postErr)
+	}
+	whole, err := x.close()
+	if err != nil {
+		return notComposed(fmt.Errorf("cannot read a stored payload: %w", err))
+	}
+	if v.attempt.Outcome == store.OutcomeUnknown && (!whole || isTLSAlert(postErr)) {
+		v.attempt.Outcome = store.OutcomeNotSent
+	}
+	return v
+}
+
+// isTLSAlert tells a failed handshake. Under TLS 1.3 a server refuses our certificate only after we have begun to send.
+func isTLSAlert(err error) bool {
+	e, ok := errors.AsType[*net.OpError](err)
+	return ok && e.Op == "remote error" && strings.Contains(e.Err.Error(), "certificate")
+}
+
+// notComposed is the verdict on a message that could not be made ready. A renewed certificate or a mended
+// P-Mode heals that, so it is retried.
+func notComposed(err error) verdict {
+	failure := &store.Failure{Code: string(signals.Other), Detail: clip(err.Error()), Retryable: true, Side: sideLocal}
+	if is[recipientError](err) && !is[*pki.StatusUnknownError](err) {
+		failure.Side = sidePartner
+	}
+	return verdict{attempt: store.Attempt{Outcome: store.OutcomeNotSent, Failure: failure}}
+}
+
+// endAttempt records an attempt, and settles or requeues its message.
+func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing, v verdict) error {
+	e := store.Ending{Attempt: v.attempt, State: v.state, Failure: v.attempt.Failure, Evidence: v.evidence}
+	outcome := v.attempt.Outcome
+	if outcome != store.OutcomeNotSent {
+		e.Evidence.Envelope = out.envelope
+	}
+	awaiting := out.terms.Receipt != pmode.None && (out.State == store.AwaitingReceipt || outcome != store.OutcomeNotSent)
+	switch {
+	case v.state != "":
+	case outcome == store.OutcomeSent && out.terms.Receipt == pmode.None:
+		e.State = store.Sent
+	case outcome == store.OutcomeSent:
+		e.State, e.HideFor = store.AwaitingReceipt, out.terms.ReceiptTimeout
+		if out.State == store.AwaitingReceipt {
+			e.Failure = missedReceipt(out)
+		}
+	case out.terms.Binding == pmode.Pull && outcome == store.OutcomeUnknown:
+		// The puller's connection broke: the message keeps its place, and is on offer at once.
+	case out.terms.Binding == pmode.Pull:
+		e.RetryAt = g.store.Now().Add(scheduleOf(&out.terms).Delay(job.Attempts))
+	default:
+		var more bool
+		if e.RetryAt, more = scheduleOf(&out.terms).Next(job.Started, g.store.Now(), job.Attempts); !more {
+			e.State, e.Failure = store.Failed, finalFailure(awaiting, v.attempt.N, v.attempt.Failure)
+		} else if awaiting {
+			e.State = store.AwaitingReceipt
+		}
+	}
+	// Whatever ended the attempt, what we learned from it must not be lost.
+	m, err := g.store.EndAttempt(context.WithoutCancel(ctx), job, e)
+	if err == nil {
+		g.logProgress(m, "attempt", v.attempt.N, "outcome", outcome)
+	}
+	return err
+}
+
+// outOfTime tells whether a message has had its last wait for a Receipt by callback.
+func (g *Gateway) outOfTime(job *store.Job, out *outgoing) bool {
+	return out.State == store.AwaitingReceipt && job.Attempts > 1 && g.store.Now().Sub(job.Started) >= out.terms.Retry.For
+}
+
+func (g *Gateway) giveUp(ctx context.Context, job *store.Job, out *outgoing) error {
+	failure := finalFailure(true, out.Attempts, out.Failure)
+	g.log.Warn("gave up on a message", "id", out.ID, "message_id", out.MessageID, "to", out.To, "code", failure.Code)
+	if err := g.store.GiveUp(ctx, job, failure); !errors.Is(err, store.ErrLeaseLost) {
+		return err
+	}
+	return nil // the Receipt came just now
+}
+
+// missedReceipt is the note on a message that went out again for want of a Receipt.
+func missedReceipt(out *outgoing) *store.Failure {
+	if out.Failure != nil && out.Failure.Code == string(signals.InvalidReceipt) {
+		return out.Failure
+	}
+	return &store.Failure{Code: string(signals.MissingReceipt), Retryable: true, Side: sidePartner,
+		Detail: fmt.Sprintf("no Receipt has come, so the message went out again; it waits %v each time", out.terms.ReceiptTimeout)}
+}
+
+// finalFailure tells the producer that the time for retries is over (AS4 §3.2).
+func finalFailure(awaitingReceipt bool, attempts int, last *store.Failure) *store.Failure {
+	f := store.Failure{Code: string(signals.DeliveryFailure), Side: sidePartner, Detail: fmt.Sprintf("gave up after attempt %d", attempts)}
+	if awaitingReceipt {
+		f.Code, f.Detail = string(signals.MissingReceipt), f.Detail+" without a Receipt"
+	}
+	if last != nil {
+		f.Detail, f.Side, f.Unauthenticated = f.Detail+"; last: "+last.Detail, last.Side, last.Unauthenticated
+		if code := signals.Code(last.Code); code == signals.InvalidReceipt || code == signals.DeliveryFailure {
+			f.Code = last.Code
+		}
+	}
+	return &f
+}
+
+// noteReachability ends the back-off of all that waits for a partner, once it answers again.
+func (g *Gateway) noteReachability(ctx context.Context, partner string, v verdict) error {
+	if v.attempt.Outcome == store.OutcomeNotSent && v.attempt.Failure.Code == string(signals.ConnectionFailure) && v.attempt.HTTPStatus == 0 {
+		g.reachable.Delete(partner)
+	} else if v.attempt.Failure == nil {
+		if _, was := g.reachable.LoadOrStore(partner, true); !was {
+			return g.store.Expedite(ctx, store.KindPush, partner)
+		}
+	}
+	return nil
+}
+
+func (g *Gateway) logProgress(m *store.Message, attrs ...any) {
+	attrs = append(attrs, "id", m.ID, "message_id", m.MessageID, "to", m.To, "pmode", m.PMode, "state", m.State)
+	if m.Failure == nil {
+		g.log.Info("sent a message", attrs...)
+	} else {
+		g.log.Warn("a message did not get through", append(attrs, "code", m.Failure.Code, "detail", m.Failure.Detail)...)
+	}
+}

@@ -1,0 +1,130 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/pki"
+	"example.com/msh/pmode"
+)
+
+// setup is what a reload replaces. A message is handled under one setup from start to end.
+type setup struct {
+	config  *config.Config
+	pmodes  *pmode.Set
+	keys    *pki.Keyring
+	clients map[config.ClientTLS]*http.Client
+	maxSize int64
+}
+
+// Check loads what New would, without a store. Warnings tell of what will fail when it is used.
+func Check(cfg *config.Config) (set *pmode.Set, warnings []string, err error) {
+	s, warnings, err := loadSetup(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	return s.pmodes, warnings, nil
+}
+
+func loadSetup(cfg *config.Config) (_ *setup, warnings []string, err error) {
+	s := &setup{config: cfg}
+	var errs [3]error
+	s.pmodes, errs[0] = pmode.Load(cfg.PModesDir, cfg.PModeOptions())
+	s.keys, errs[1] = pki.LoadKeys(cfg.KeysDir, cfg.KeyPasswords...)
+	s.clients, errs[2] = newClients(cfg)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, nil, err
+	}
+	var faults []error
+	for _, leg := range s.pmodes.Legs() {
+		s.maxSize = max(s.maxSize, leg.MaxSize)
+		at := fmt.Sprintf("%s:%d: pmode %s: ", leg.File, leg.Line, leg.PMode)
+		for _, text := range s.lacks(leg) {
+			if !slices.ContainsFunc(faults, func(e error) bool { return e.Error() == at+text }) {
+				faults = append(faults, errors.New(at+text))
+			}
+		}
+		for _, text := range s.doubts(leg) {
+			warnings = append(warnings, at+text)
+		}
+	}
+	return s, slices.Compact(warnings), errors.Join(faults...)
+}
+
+// lacks lists the keys and secrets that a leg needs and this gateway does not have.
+func (s *setup) lacks(leg *pmode.Leg) (list []string) {
+	needKey := func(needed bool, side *pmode.Side, usage pki.Usage) {
+		if suite := leg.Security.Suite; needed && side.Local && !s.hasKeyFor(side, suite, usage) {
+			list = append(list, fmt.Sprintf("keys/ has no private key for a certificate of %s (%s, for %s)", side.Party, keyTypeOf(suite, usage), usage))
+		}
+	}
+	needSecret := func(needed bool, side *pmode.Side) {
+		if _, ok := s.config.Secrets[side.Party]; needed && !ok {
+			list = append(list, fmt.Sprintf("a UsernameToken needs secrets.%s.password in %s", side.Party, config.FileName))
+		}
+	}
+	signalProof := proofOfSignals(&leg.Terms)
+	needKey(leg.Security.Sign, &leg.From, pki.Sign)
+	needKey(signalProof == bySignature, &leg.To, pki.Sign)
+	needKey(leg.Security.Encrypt, &leg.To, pki.Encrypt)
+	needSecret(leg.Security.UsernameToken != "", &leg.From)
+	needSecret(leg.Pull.Authorize == pmode.AuthorizeUsername || signalProof == byUsername && usesCallback(&leg.Terms), &leg.To)
+	if leg.Pull.Authorize == pmode.AuthorizeTLS {
+		if leg.To.Local && s.config.Outbound.TLSFor(leg.From.Party).Cert == "" {
+			list = append(list, "pull.authorize: tls needs outbound.tls.cert in "+config.FileName)
+		}
+		if tls := s.config.AS4.TLS; leg.From.Local && (tls == nil || tls.ClientAuth == "") {
+			list = append(list, "pull.authorize: tls needs as4.tls.client_auth in "+config.FileName)
+		}
+	}
+	if leg.To.Local && leg.Deliver == pmode.DeliverTopic {
+		list = append(list, "deliver: topic is not supported yet")
+	}
+	return list
+}
+
+// doubts lists what will make a leg fail, without being a reason to stop the others.
+func (s *setup) doubts(leg *pmode.Leg) (list []string) {
+	expiring := func(used bool, side *pmode.Side, usage pki.Usage) {
+		if !used || len(side.Certificates) == 0 {
+			return
+		}
+		_, err := pki.Select(side.Certificates, keyTypeOf(leg.Security.Suite, usage), usage, time.Now())
+		if _, ok := errors.AsType[*pki.ValidityError](err); ok {
+			list = append(list, fmt.Sprintf("%s, for %s: %v", side.Party, usage, err))
+		}
+	}
+	expiring(leg.Security.Sign, &leg.From, pki.Sign)
+	expiring(leg.Security.Sign, &leg.To, pki.Sign)
+	expiring(leg.Security.Encrypt, &leg.To, pki.Encrypt)
+	listens := leg.To.Local && leg.Binding == pmode.Push || leg.From.Local && usesCallback(&leg.Terms)
+	if listens && s.config.AS4.Listen == "" {
+		list = append(list, "the partner has to reach this gateway, but "+config.FileName+" has no as4.listen")
+	}
+	return list
+}
+
+// currentLeg joins the terms that a message was queued under with today's addresses and certificates.
+func (s *setup) currentLeg(terms pmode.Terms, from, to string) (*pmode.Leg, error) {
+	if leg, ok := s.pmodes.Leg(terms.PMode, from, to); ok {
+		return &pmode.Leg{Terms: terms, From: leg.From, To: leg.To}, nil
+	}
+	leg := &pmode.Leg{Terms: terms}
+	var hasFrom, hasTo bool
+	leg.From, hasFrom = s.pmodes.Party(from)
+	leg.To, hasTo = s.pmodes.Party(to)
+	if !hasFrom || !hasTo {
+		return nil, fmt.Errorf("pmodes/ no longer has P-Mode %s from %s to %s, nor both parties", terms.PMode, from, to)
+	}
+	return leg, nil
+}
+
+func (s *setup) closeIdleConnections() {
+	for _, client := range s.clients {
+		client.CloseIdleConnections()
+	}
+}

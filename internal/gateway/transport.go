@@ -1,0 +1,200 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/soap"
+	"example.com/msh/mime"
+)
+
+// newClients makes one HTTP client for each set of TLS files.
+func newClients(cfg *config.Config) (map[config.ClientTLS]*http.Client, error) {
+	clients := map[config.ClientTLS]*http.Client{}
+	for _, files := range append(slices.Collect(maps.Values(cfg.Outbound.Parties)), cfg.Outbound.TLS) {
+		tlsConfig, err := clientTLS(files, cfg.KeyPasswords)
+		if err != nil {
+			return nil, fmt.Errorf("%s: outbound TLS: %w", config.FileName, err)
+		}
+		clients[files] = &http.Client{
+			// The P-Mode alone decides where a message goes.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			Transport: &http.Transport{
+				Proxy:               http.ProxyFromEnvironment,
+				DialContext:         (&net.Dialer{Timeout: cfg.Outbound.ConnectTimeout}).DialContext,
+				TLSClientConfig:     tlsConfig,
+				TLSHandshakeTimeout: cfg.Outbound.ConnectTimeout,
+				MaxIdleConnsPerHost: 2 * cfg.Outbound.Concurrency,
+				IdleConnTimeout:     15 * time.Second, // before most servers close, which would leave an attempt's outcome unknown
+				DisableCompression:  true,
+				WriteBufferSize:     32 << 10,
+
+				MaxResponseHeaderBytes: 64 << 10,
+			},
+		}
+	}
+	return clients, nil
+}
+
+func clientTLS(files config.ClientTLS, passwords []string) (*tls.Config, error) {
+	c := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	if files.CA != "" {
+		data, err := os.ReadFile(files.CA)
+		if err != nil {
+			return nil, err
+		}
+		anchors, err := pki.ParseCertificates(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", files.CA, err)
+		}
+		c.RootCAs = x509.NewCertPool()
+		for _, anchor := range anchors {
+			c.RootCAs.AddCert(anchor)
+		}
+	}
+	if files.Cert != "" {
+		cert, err := pki.TLSCertificate(files.Cert, files.Key, passwords...)
+		if err != nil {
+			return nil, err
+		}
+		// Sent even if the server lists other issuers, so that it can say what it dislikes.
+		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
+	}
+	return c, nil
+}
+
+// request is a POST to a partner.
+type request struct {
+	party, url string
+	version    soap.Version
+	body       *mime.Body
+	wait       time.Duration // for the answer, from the last byte sent
+	longAnswer bool          // the answer may take longer than that, as long as it keeps coming
+}
+
+// exchange is a request under way. A watchdog ends it when the partner stalls or stays silent.
+type exchange struct {
+	request
+	response *http.Response
+	stall    time.Duration
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+
+	mu       sync.Mutex // the transport reads the body on a goroutine of its own
+	watchdog *time.Timer
+	unsent   int64
+	bodyErr  error
+	over     bool
+}
+
+// post sends a request and waits for the answer's header. Even with an error, the exchange must be closed.
+func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
+	x := &exchange{request: r, stall: s.config.Limits.Stall, unsent: r.body.ContentLength}
+	x.ctx, x.cancel = context.WithCancelCause(ctx)
+	x.watch(2*s.config.Outbound.ConnectTimeout+x.stall, "no connection within %v")
+	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, r.url, io.NopCloser(readerFunc(x.readBody)))
+	if err != nil {
+		return x, errors.New("the partner has no usable url")
+	}
+	req.ContentLength = r.body.ContentLength
+	req.Header = http.Header{"Content-Type": {r.body.ContentType}, "MIME-Version": {"1.0"}, "User-Agent": {"msh"}}
+	if r.version == soap.V11 {
+		req.Header["SOAPAction"] = []string{`""`} // SOAP 1.1 §6.1.1
+	}
+	x.response, err = s.clients[s.config.Outbound.TLSFor(r.party)].Do(req) //nolint:bodyclose // by close
+	return x, x.explain(err)
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func (x *exchange) watch(d time.Duration, reason string) {
+	if x.watchdog != nil {
+		x.watchdog.Stop()
+	}
+	x.watchdog = time.AfterFunc(d, func() { x.cancel(fmt.Errorf(reason, d)) })
+}
+
+func (x *exchange) readBody(p []byte) (int, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.over {
+		return 0, net.ErrClosed
+	}
+	n, err := x.body.Read(p)
+	if err != nil && err != io.EOF {
+		x.bodyErr = err
+	}
+	if x.unsent -= int64(n); x.unsent > 0 {
+		x.watch(x.stall, "the partner took no byte for %v")
+	} else if n > 0 {
+		x.watch(x.wait, "the partner took the message, but gave no answer within %v")
+	}
+	return n, err
+}
+
+// Read reads the answer's body.
+func (x *exchange) Read(p []byte) (int, error) {
+	if x.longAnswer {
+		// The time between two reads is ours, not the partner's.
+		x.mu.Lock()
+		x.watch(x.stall, "the partner sent no byte for %v")
+		defer x.watchdog.Stop()
+		x.mu.Unlock()
+	}
+	n, err := x.response.Body.Read(p)
+	if err != io.EOF {
+		err = x.explain(err)
+	}
+	return n, err
+}
+
+// explain puts the watchdog's reason in the place of "context canceled", and drops the URL, which may hold a password.
+func (x *exchange) explain(err error) error {
+	if err != nil && x.ctx.Err() != nil {
+		return context.Cause(x.ctx)
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// close ends the exchange. whole reports whether the partner can have got all of the request,
+// and err is a failure to read the request's own parts.
+func (x *exchange) close() (whole bool, err error) {
+	if x.response != nil {
+		_ = x.response.Body.Close()
+	}
+	x.cancel(nil)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.over = true
+	x.watchdog.Stop()
+	_ = x.body.Close()
+	return x.unsent == 0, x.bodyErr
+}
+
+// redacted is an address as it may be stored and logged.
+func redacted(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Redacted()
+}

@@ -1,0 +1,160 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"example.com/msh/internal/wssec"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+// verdict is what an attempt has shown.
+type verdict struct {
+	attempt  store.Attempt
+	state    store.State    // set if the answer settles the message
+	evidence store.Evidence // of a Receipt
+}
+
+// inconclusive is the verdict on a message that left, and may or may not have been accepted.
+func inconclusive(code signals.Code, format string, args ...any) verdict {
+	failure := &store.Failure{Code: string(code), Detail: clip(fmt.Sprintf(format, args...)), Retryable: true, Side: sidePartner}
+	return verdict{attempt: store.Attempt{Outcome: store.OutcomeUnknown, Failure: failure}}
+}
+
+// judge reads the answer to a pushed message. The attempt keeps the start of it, whatever it is.
+func (g *Gateway) judge(ctx context.Context, out *outgoing, x *exchange) verdict {
+	in := g.newIncoming(redacted(x.url))
+	defer in.close()
+	var raw excerpt
+	body := io.TeeReader(x, &raw)
+	readErr := g.read(ctx, in, x.response.Header, body)
+	_, _ = io.CopyN(io.Discard, body, excerptSize) // for the excerpt, and so the connection is kept
+	v := g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0)
+	v.attempt.HTTPStatus, v.attempt.ResponseType, v.attempt.Response = x.response.StatusCode, clip(x.response.Header.Get("Content-Type")), raw
+	return v
+}
+
+func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, response *http.Response, readErr error, empty bool) verdict {
+	var receipt *signals.Signal
+	if in.header != nil {
+		for _, signal := range in.header.Signals {
+			if signal.Receipt != nil && (receipt == nil || signal.RefToMessageID == out.MessageID) {
+				receipt = signal
+			}
+		}
+	}
+	var badReceipt error
+	if receipt != nil {
+		if badReceipt = g.checkResponseReceipt(ctx, out, in, receipt); badReceipt == nil {
+			return verdict{attempt: store.Attempt{Outcome: store.OutcomeAcknowledged}, state: store.Acknowledged,
+				evidence: store.Evidence{Receipt: in.raw, Certificates: in.signerDER()}}
+		}
+	}
+	if e := in.failureAbout(out.MessageID); e != nil {
+		return judgeError(*e, g.prove(ctx, in, bySignature, &out.terms, &out.leg.To) == nil)
+	}
+	switch ok := response.StatusCode/100 == 2; {
+	case badReceipt != nil && faultOf(badReceipt).retryable:
+		return inconclusive(signals.MissingReceipt, "the Receipt cannot be checked now: %v", badReceipt)
+	case badReceipt != nil:
+		return inconclusive(signals.InvalidReceipt, "the Receipt is not valid: %v", badReceipt)
+	case is[connectionError](readErr):
+		return inconclusive(signals.ConnectionFailure, "the answer broke off: %v", readErr)
+	case !ok || in.env != nil && in.env.Fault() != nil:
+		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty))
+	case out.terms.Receipt == pmode.Response || !empty && in.env == nil && out.terms.Receipt == pmode.Callback:
+		return inconclusive(signals.MissingReceipt, "%s, and no Receipt", describeAnswer(in, response, empty))
+	}
+	return verdict{attempt: store.Attempt{Outcome: store.OutcomeSent}}
+}
+
+func describeAnswer(in *incoming, response *http.Response, empty bool) string {
+	text := strings.TrimSpace(fmt.Sprintf("the partner answered HTTP %d %s", response.StatusCode, http.StatusText(response.StatusCode)))
+	switch {
+	case empty:
+		return text + " with an empty body"
+	case in.env == nil:
+		return fmt.Sprintf("%s with content of type %q that is not SOAP", text, response.Header.Get("Content-Type"))
+	case in.env.Fault() != nil:
+		return fmt.Sprintf("%s with the SOAP Fault %q", text, in.env.Fault().Reason)
+	}
+	return text
+}
+
+func (g *Gateway) checkResponseReceipt(ctx context.Context, out *outgoing, in *incoming, receipt *signals.Signal) error {
+	if receipt.RefToMessageID != out.MessageID {
+		return refuse(signals.InvalidReceipt, "its RefToMessageId is %q, not that of the message", receipt.RefToMessageID)
+	}
+	if out.terms.Security.Sign {
+		if err := g.prove(ctx, in, bySignature, &out.terms, &out.leg.To); err != nil {
+			return err
+		}
+	}
+	return out.checkReceipt(receipt.Receipt)
+}
+
+// checkReceipt compares a Receipt with the digests that we signed (AS4 §5.1.8).
+func (out *outgoing) checkReceipt(receipt *signals.Receipt) error {
+	if !out.terms.Security.Sign {
+		return nil
+	}
+	references, err := out.signedReferences()
+	if err != nil {
+		return err
+	}
+	err = receipt.Check(mapped(references, func(r wssec.Reference) signals.Reference {
+		return signals.Reference{URI: r.URI, DigestMethod: r.DigestMethod, Digest: r.Digest}
+	}))
+	if err != nil {
+		return refuse(signals.InvalidReceipt, "%v", err)
+	}
+	return nil
+}
+
+// failureAbout finds an Error that is no warning, and is about that message or names none.
+func (in *incoming) failureAbout(messageID string) *signals.Error {
+	if in.header == nil {
+		return nil
+	}
+	for _, signal := range in.header.Signals {
+		for _, e := range signal.Errors {
+			if !e.IsWarning() && cmp.Or(e.RefToMessageInError, signal.RefToMessageID, messageID) == messageID {
+				return &e
+			}
+		}
+	}
+	return nil
+}
+
+// judgeError says what the addressee's Error means for a message.
+func judgeError(e signals.Error, authenticated bool) verdict {
+	detail := strings.TrimLeft(strings.TrimPrefix(e.String(), string(e.Code)), ": ")
+	failure := &store.Failure{Code: clip(string(e.Code)), Detail: clip(detail), Side: sidePartner, Unauthenticated: !authenticated}
+	v := verdict{attempt: store.Attempt{Outcome: store.OutcomeUnknown, Failure: failure}}
+	switch {
+	case e.Code == signals.ConnectionFailure || e.Code == signals.DeliveryFailure:
+		// The partner's store failed, and may have done so after the commit.
+		failure.Retryable = true
+	case meansDuplicate(e):
+		v.state = store.Unconfirmed
+	default:
+		v.attempt.Outcome, v.state = store.OutcomeRefused, store.Rejected
+	}
+	return v
+}
+
+// meansDuplicate tells an Error that says "we have this already". ebMS has no code for that:
+// phase4 uses EBMS:4001, or in older versions EBMS:0004 with the word in its text.
+func meansDuplicate(e signals.Error) bool {
+	text := e.ShortDescription
+	if e.Code == signals.Other {
+		text += e.Description + e.Detail
+	}
+	return e.Code == "EBMS:4001" || strings.Contains(strings.ToLower(text), "duplicate")
+}
