@@ -7,7 +7,6 @@ godebug x509negativeserial=1
 
 require (
 	github.com/Azure/go-amqp v1.7.0 // indirect
-	github.com/antchfx/xpath v1.4.1 // indirect
 	github.com/beevik/etree v1.8.1 // indirect
 	github.com/danielgtaylor/huma/v2 v2.40.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect

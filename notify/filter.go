@@ -27,7 +27,7 @@ type XPath struct {
 // The filters of one subscription may take this many steps on a publication, and more for each of its bytes.
 const (
 	baseSteps    = 200_000
-	stepsPerByte = 20
+	stepsPerByte = 4
 )
 
 type filter struct {

@@ -1,58 +1,82 @@
-// Package xpath evaluates XPath 1.0 filters within a budget of steps.
+// Package xpath evaluates XPath 1.0 filters within a budget of steps. It lacks only variables, id() and the namespace axis.
 //
-// The work is done by antchfx/xpath. This package rewrites the name tests that it gets wrong,
-// refuses what it cannot answer, and never shares its compiled form, which is not safe to.
+// It stands in for antchfx/xpath, which answers ordinary filters wrongly, such as /*[a/b[1] > @c], and cannot be stopped.
 package xpath
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/antchfx/xpath"
-)
+import "errors"
 
 // ErrTooCostly is the error of an evaluation that has spent its budget.
 var ErrTooCostly = errors.New("the XPath filter is too costly for it; avoid // inside predicates")
 
 // Expr is safe for concurrent use.
-type Expr struct {
-	text       string
-	namespaces map[string]string
-	weights    weights
-}
+type Expr struct{ root expr }
 
-// weights charge for the work that the library does between two steps.
-type weights struct{ step, text int }
-
-// Compile checks an expression. Its value is converted to a boolean (XPath §4.3).
+// Compile checks an expression. An unprefixed name has no namespace (XPath §2.3).
 func Compile(expression string, namespaces map[string]string) (*Expr, error) {
-	e, err := rewrite(expression, namespaces)
+	tokens, err := split(expression)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := xpath.CompileWithNS(e.text, e.namespaces); err != nil {
-		// The library's message would quote the rewritten text.
-		return nil, errors.New("it is not well-formed XPath 1.0: check its operators, its steps and the number of each function's arguments")
+	p := parser{tokens: tokens, namespaces: namespaces}
+	root := p.binary(0)
+	if len(p.tokens) > 0 {
+		p.fail("an operator is missing before %q", p.peek(0))
 	}
-	return e, nil
+	if p.err != nil {
+		return nil, p.err
+	}
+	return &Expr{root}, nil
 }
 
-// Holds evaluates e at the document's root, or at its element, and takes what that cost from the budget.
-func (e *Expr) Holds(doc *Document, atElement bool, budget *int) (holds bool, err error) {
-	defer func() {
-		if cause := recover(); *budget < 0 {
-			holds, err = false, ErrTooCostly
-		} else if cause != nil {
-			holds, err = false, fmt.Errorf("the XPath filter cannot be evaluated: %v", cause)
-		}
-	}()
-	compiled, err := xpath.CompileWithNS(e.text, e.namespaces)
-	if err != nil {
-		return false, err
-	}
-	start := &navigator{walk: &walk{doc.nodes, budget, e.weights}}
+// Holds evaluates e as a boolean at the document's root, or at its element, and takes what that cost from the budget.
+func (e *Expr) Holds(doc *Document, atElement bool, budget *int) (bool, error) {
+	c := context{walk: &walk{doc.nodes, *budget}, position: 1, size: 1}
 	if atElement {
-		start.MoveToChild()
+		c.node = doc.nodes[0].child
 	}
-	return compiled.Evaluate(start).(bool), nil
+	holds := boolean(c.eval(e.root))
+	if *budget = c.budget; *budget < 0 {
+		return false, ErrTooCostly
+	}
+	return holds, nil
+}
+
+// expr is a compiled expression. Its value is a bool, a float64, a string or a nodeSet.
+type expr struct {
+	value func(context) any
+	nodes bool // its value is a nodeSet
+}
+
+// nodeSet holds indexes into the document, in order and each once.
+type nodeSet []int32
+
+type context struct {
+	*walk
+	node           int32
+	position, size int
+}
+
+// walk is one evaluation. Once its budget is gone, every loop ends at once and the values mean nothing.
+type walk struct {
+	nodes  []node
+	budget int
+}
+
+func (w *walk) spend(steps int) bool {
+	w.budget -= steps
+	return w.budget >= 0
+}
+
+// bytesPerStep charges for text, which also bounds the memory that it takes.
+const bytesPerStep = 4
+
+func (c context) eval(e expr) any {
+	if !c.spend(1) {
+		return nodeSet(nil)
+	}
+	v := e.value(c)
+	if s, ok := v.(string); ok {
+		c.spend(len(s) / bytesPerStep)
+	}
+	return v
 }
