@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 // definition is a P-Mode as written, before its lists of parties are paired.

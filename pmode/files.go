@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"example.com/msh/internal/pki"
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 const maxFileSize = 16 << 20

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 // Options hold what is local to one gateway.

@@ -12,7 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"example.com/msh/internal/pki"
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 // party is a party card.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 const eicType = "http://www.entsoe.eu/eic-codes/eic-party-codes-x"

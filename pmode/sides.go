@@ -3,7 +3,7 @@ package pmode
 import (
 	"slices"
 
-	"example.com/msh/pmode/yamlfile"
+	"example.com/msh/internal/yamlfile"
 )
 
 func (l *loader) readSides(list yamlfile.Value, t *Terms, receives bool) []side {

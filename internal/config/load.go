@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/msh/internal/yamlfile"
 	"example.com/msh/pmode"
-	"example.com/msh/pmode/yamlfile"
 )
 
 const (
