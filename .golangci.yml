@@ -3,8 +3,67 @@ run:
   build-tags: [interop, bench]
 linters:
   default: standard
-  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, revive, unconvert, usetesting]
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, usetesting]
   settings:
+    # The arrows between packages point one way: each package names those of ours that it may import.
+    depguard:
+      rules:
+        leaves:
+          files: ["!$test", "**/mime/*.go", "**/store/*.go", "**/client/*.go", "**/internal/pki/*.go", "**/internal/xmlscan/*.go"]
+          deny: [&ours {pkg: example.com/msh, desc: this package may not import that one}]
+        xml:
+          files: ["!$test", "**/internal/soap/*.go", "**/internal/c14n/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/xmlscan
+        pmode:
+          files: ["!$test", "**/pmode/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/pki
+            - example.com/msh/internal/yamlfile
+        signals-and-reliability:
+          files: ["!$test", "**/signals/*.go", "**/reliability/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/soap
+        ebms:
+          files: ["!$test", "**/internal/ebms/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/soap
+            - example.com/msh/signals
+        wssec:
+          files: ["!$test", "**/internal/wssec/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/c14n
+            - example.com/msh/internal/soap
+            - example.com/msh/internal/wssec
+            - example.com/msh/mime
+        queue:
+          files: ["!$test", "**/internal/queue/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/reliability
+            - example.com/msh/store
+        notify:
+          files: ["!$test", "**/notify/**/*.go", "**/notify/*.go"]
+          deny:
+            - {pkg: example.com/msh/internal/gateway, desc: the broker knows only what the store gives it}
+            - {pkg: example.com/msh/internal/api, desc: the broker knows only what the store gives it}
+            - {pkg: example.com/msh/pmode, desc: the broker knows only what the store gives it}
+        gateway:
+          files: ["!$test", "**/internal/gateway/*.go"]
+          deny:
+            - {pkg: example.com/msh/client, desc: the gateway lies below the API}
+            - {pkg: example.com/msh/internal/api, desc: the gateway lies below the API}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
   exclusions:

@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,11 @@ func Missing(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatal(why)
+	}
+	// make test reads this file, to say at its end what did not run.
+	if list, err := os.OpenFile(os.Getenv("MSH_SKIPPED"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(list, why)
+		_ = list.Close()
 	}
 	t.Skip("skipped: " + why)
 }
