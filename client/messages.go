@@ -1,0 +1,207 @@
+package client
+
+import (
+	"context"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Direction tells the messages that the gateway sends from those that it receives.
+type Direction string
+
+// The directions.
+const (
+	Out Direction = "out"
+	In  Direction = "in"
+)
+
+// State is how far a message has come.
+type State string
+
+// The states of an outbound message.
+const (
+	Queued          State = "queued"
+	AwaitingReceipt State = "awaiting_receipt"
+	Acknowledged    State = "acknowledged" // the addressee gave a Receipt for it
+	Sent            State = "sent"         // it was taken, and no Receipt is agreed
+	Rejected        State = "rejected"     // the addressee answered with an Error
+	Unconfirmed     State = "unconfirmed"  // the gateway gave up, but it may have arrived
+	Failed          State = "failed"       // it never left
+	Cancelled       State = "cancelled"
+)
+
+// The states of an inbound message.
+const (
+	Received  State = "received"
+	Delivered State = "delivered" // the backend acknowledged it
+	Parked    State = "parked"    // the backend refused it too often
+)
+
+// Pending reports whether the gateway is still trying to get the message to its addressee.
+func (s State) Pending() bool { return s == Queued || s == AwaitingReceipt }
+
+// Message is a UserMessage and how far it has come.
+type Message struct {
+	ID             string     `json:"id" doc:"The gateway's own id, safe in a URL."`
+	Direction      Direction  `json:"direction" enum:"out,in"`
+	State          State      `json:"state" doc:"Out: queued, awaiting_receipt, acknowledged, sent, rejected, unconfirmed, failed, cancelled. In: received, delivered, parked. New states may appear."`
+	Version        int        `json:"version" doc:"Grows with each change."`
+	PMode          string     `json:"pmode"`
+	Ref            string     `json:"ref,omitempty" doc:"The backend's own reference."`
+	MessageID      string     `json:"message_id" doc:"The ebMS MessageId."`
+	ConversationID string     `json:"conversation_id"`
+	RefToMessageID string     `json:"ref_to_message_id,omitempty"`
+	From           string     `json:"from" doc:"The sending party's name."`
+	FromIDs        []PartyID  `json:"from_ids" nullable:"false"`
+	FromRole       string     `json:"from_role"`
+	To             string     `json:"to" doc:"The receiving party's name."`
+	ToIDs          []PartyID  `json:"to_ids" nullable:"false"`
+	ToRole         string     `json:"to_role"`
+	Service        string     `json:"service"`
+	ServiceType    string     `json:"service_type,omitempty"`
+	Action         string     `json:"action"`
+	Agreement      string     `json:"agreement,omitempty"`
+	AgreementType  string     `json:"agreement_type,omitempty"`
+	MPC            string     `json:"mpc,omitempty"`
+	Properties     []Property `json:"properties" nullable:"false"`
+	Payloads       []Payload  `json:"payloads" nullable:"false"`
+	Error          *Failure   `json:"error,omitempty" doc:"What went wrong last."`
+	Attempts       int        `json:"attempts" doc:"How often it has been transmitted."`
+	Timestamp      time.Time  `json:"timestamp" doc:"The ebMS Timestamp, by the sender's clock."`
+	CreatedAt      time.Time  `json:"created_at"`
+	UpdatedAt      time.Time  `json:"updated_at"`
+}
+
+// PartyID is an eb:PartyId.
+type PartyID struct {
+	ID   string `json:"id"`
+	Type string `json:"type,omitempty"`
+}
+
+// Property is a message or part property.
+type Property struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	Type  string `json:"type,omitempty"`
+}
+
+// Payload describes one payload of a message.
+type Payload struct {
+	ContentID   string     `json:"content_id,omitempty"`
+	ContentType string     `json:"content_type"`
+	Size        int64      `json:"size" doc:"In bytes, not compressed."`
+	SHA256      string     `json:"sha256" doc:"Of those bytes, in hex."`
+	Properties  []Property `json:"properties" nullable:"false"`
+	InBody      bool       `json:"in_body,omitempty" doc:"It travels in the SOAP Body."`
+	Compressed  bool       `json:"compressed,omitempty" doc:"It travels compressed."`
+	URL         string     `json:"url" doc:"Where to download it, relative to the API."`
+}
+
+// Failure says why a message has not arrived, or why one was refused.
+type Failure struct {
+	Code            string `json:"code" doc:"An ebMS error code."`
+	Detail          string `json:"detail"`
+	Retryable       bool   `json:"retryable"`
+	Side            string `json:"side,omitempty" doc:"Who has to act: local or partner."`
+	Unauthenticated bool   `json:"unauthenticated,omitempty" doc:"These are the partner's words, with no signature to vouch for them."`
+}
+
+// History is what has been done to get a message to its addressee.
+type History struct {
+	Attempts      []Attempt `json:"attempts" nullable:"false" doc:"The first first."`
+	Signals       []Signal  `json:"signals" nullable:"false" doc:"Receipts and Errors that came by callback."`
+	NextAttemptAt time.Time `json:"next_attempt_at,omitzero" doc:"When a pending message is next sent, or offered for pulling."`
+}
+
+// Attempt is one transmission of a message, with what the partner said.
+type Attempt struct {
+	N              int       `json:"n" doc:"From 1."`
+	Address        string    `json:"address" doc:"Where it went, or who pulled it."`
+	Outcome        string    `json:"outcome" doc:"One of started, not_sent, unknown, sent, refused, acknowledged."`
+	Error          *Failure  `json:"error,omitempty"`
+	HTTPStatus     int       `json:"http_status,omitempty"`
+	ResponseType   string    `json:"response_type,omitempty" doc:"The Content-Type of the partner's answer."`
+	Response       string    `json:"response,omitempty" doc:"The partner's raw answer as text."`
+	ResponseBase64 []byte    `json:"response_base64,omitempty" doc:"Its exact bytes, if they are not UTF-8."`
+	StartedAt      time.Time `json:"started_at"`
+	EndedAt        time.Time `json:"ended_at,omitzero"`
+}
+
+// Signal is a Receipt or an Error that came in a request of its own.
+type Signal struct {
+	Kind           string    `json:"kind" doc:"Either receipt or error."`
+	MessageID      string    `json:"message_id" doc:"The signal's own."`
+	Authenticated  bool      `json:"authenticated"`
+	Error          *Failure  `json:"error,omitempty" doc:"The Error, or what is wrong with the Receipt."`
+	Envelope       string    `json:"envelope" doc:"The SOAP envelope as text."`
+	EnvelopeBase64 []byte    `json:"envelope_base64,omitempty" doc:"Its exact bytes, if they are not UTF-8."`
+	CreatedAt      time.Time `json:"created_at"`
+}
+
+// MessageQuery selects messages. A field that is not set selects all.
+type MessageQuery struct {
+	Ref       string
+	MessageID string
+	PMode     string
+	Party     string // either side
+	Direction Direction
+	State     State
+	Since     time.Time
+	PageSize  int // how many are fetched at a time
+}
+
+// Messages yields the messages that q selects, the newest first. An error ends the sequence.
+func (c *Client) Messages(ctx context.Context, q MessageQuery) iter.Seq2[Message, error] {
+	return pages[Message](ctx, c, "/v1/messages", "messages", query{
+		"ref": q.Ref, "message_id": q.MessageID, "pmode": q.PMode, "party": q.Party,
+		"direction": string(q.Direction), "state": string(q.State), "since": q.Since, "limit": q.PageSize,
+	})
+}
+
+func messagePath(id string) string { return "/v1/messages/" + url.PathEscape(id) }
+
+// Message finds a message by the gateway's id.
+func (c *Client) Message(ctx context.Context, id string) (*Message, error) {
+	return fetch[Message](ctx, c, http.MethodGet, messagePath(id), nil)
+}
+
+// Wait returns a message as soon as it is no longer pending, or as it is once the time has passed.
+func (c *Client) Wait(ctx context.Context, id string, atMost time.Duration) (*Message, error) {
+	const longestPoll = 30 * time.Second // short enough for the proxies in between
+	for end := time.Now().Add(atMost); ; {
+		wait := min(max(time.Until(end), 0), longestPoll)
+		m, err := fetch[Message](ctx, c, http.MethodGet, messagePath(id)+query{"wait": wait}.String(), nil)
+		if err != nil || !m.State.Pending() || !time.Now().Before(end) {
+			return m, err
+		}
+	}
+}
+
+// Payload streams payload n of a message, counted from 0. The caller closes it.
+func (c *Client) Payload(ctx context.Context, id string, n int) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, messagePath(id)+"/payloads/"+strconv.Itoa(n), http.Header{}, nil)
+}
+
+// Attempts returns a message's transmissions and the partner's answers.
+func (c *Client) Attempts(ctx context.Context, id string) (*History, error) {
+	return fetch[History](ctx, c, http.MethodGet, messagePath(id)+"/attempts", nil)
+}
+
+// Retry sends an outbound message again, now, under the same MessageId.
+func (c *Client) Retry(ctx context.Context, id string) (*Message, error) {
+	return fetch[Message](ctx, c, http.MethodPost, messagePath(id)+"/retry", nil)
+}
+
+// Cancel stops the work on a pending message.
+func (c *Client) Cancel(ctx context.Context, id string) (*Message, error) {
+	return fetch[Message](ctx, c, http.MethodPost, messagePath(id)+"/cancel", nil)
+}
+
+// Redeliver puts a delivered or parked message in the inbox again, under the same id.
+func (c *Client) Redeliver(ctx context.Context, id string) (*Message, error) {
+	return fetch[Message](ctx, c, http.MethodPost, messagePath(id)+"/redeliver", nil)
+}

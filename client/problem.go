@@ -1,0 +1,68 @@
+package client
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Problem is the gateway's refusal of a request (RFC 9457).
+type Problem struct {
+	Status    int      `json:"status" doc:"The HTTP status."`
+	Title     string   `json:"title" doc:"The HTTP status in words."`
+	Code      string   `json:"code" doc:"The kind of problem. Codes are stable; new ones may appear."`
+	Detail    string   `json:"detail" doc:"What is wrong, for people to read."`
+	Field     string   `json:"field,omitempty" doc:"The parameter, key or part at fault, if one is."`
+	Retryable bool     `json:"retryable" doc:"Whether the same request can succeed later."`
+	Leases    []string `json:"leases,omitempty" doc:"With lease_lost: the leases that were not honoured. The others took effect."`
+
+	RetryAfter time.Duration `json:"-"` // from the header of that name
+}
+
+// The codes of a Problem.
+const (
+	CodeInvalid          = "invalid"      // Field has a wrong value, or is not known
+	CodeMalformed        = "malformed"    // the request cannot be read
+	CodeUnauthorized     = "unauthorized" // no token, or one that is unknown or revoked
+	CodeForbidden        = "forbidden"    // outside the token's scopes or parties
+	CodeNotFound         = "not_found"
+	CodeMethodNotAllowed = "method_not_allowed"
+	CodeNoPMode          = "no_pmode" // no P-Mode fits the submission
+	CodeTooLarge         = "too_large"
+	CodeKeyReused        = "idempotency_key_reused" // with other content
+	CodeMessageIDTaken   = "message_id_taken"
+	CodeWrongState       = "wrong_state" // the message's state does not allow the action
+	CodeLeaseLost        = "lease_lost"
+	CodeStalled          = "stalled"     // the request's body stopped coming
+	CodeBusy             = "busy"        // too many requests are in work
+	CodeStopping         = "stopping"    // the gateway is shutting down
+	CodeUnavailable      = "unavailable" // the database or the disk failed
+	CodeInternal         = "internal"    // a fault in the gateway
+	CodeUnexpected       = "unexpected"  // the answer is not the gateway's: a proxy's, for example
+)
+
+func (p *Problem) Error() string {
+	if p.Field != "" {
+		return p.Field + ": " + p.Detail
+	}
+	return p.Detail
+}
+
+func readProblem(resp *http.Response) *Problem {
+	p := &Problem{}
+	if err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(p); err != nil || p.Code == "" {
+		p = &Problem{
+			Title:     http.StatusText(resp.StatusCode),
+			Code:      CodeUnexpected,
+			Detail:    "the answer is not from an msh API: HTTP " + resp.Status,
+			Retryable: resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests,
+		}
+	}
+	p.Status = resp.StatusCode
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+		p.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return p
+}

@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// The scopes of a token.
+const (
+	ScopeSubmit  = "submit"  // submit, and read the status of outbound messages
+	ScopeReceive = "receive" // use the inbox, and read inbound messages and their payloads
+	ScopeRead    = "read"    // read everything but tokens
+	ScopeAdmin   = "admin"   // everything
+)
+
+// Grant is what a token may do.
+type Grant struct {
+	Name    string   `json:"name" minLength:"1" maxLength:"200" doc:"Who or what it is for."`
+	Scopes  []string `json:"scopes" nullable:"false" minItems:"1" enum:"submit,receive,subscribe,publish,read,admin"`
+	Parties []string `json:"parties,omitempty" maxItems:"100" doc:"If set, it sees only messages from or to these parties."`
+}
+
+// Token is an API token.
+type Token struct {
+	ID string `json:"id"`
+	Grant
+	Secret    string    `json:"token,omitempty" doc:"The Bearer token. It is shown once, when it is made."`
+	CreatedAt time.Time `json:"created_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+}
+
+// CreateToken makes a token. Its Secret cannot be had again.
+func (c *Client) CreateToken(ctx context.Context, g Grant) (*Token, error) {
+	return fetch[Token](ctx, c, http.MethodPost, "/v1/tokens", g)
+}
+
+// Tokens lists the tokens that CreateToken made, the oldest first.
+func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
+	var out struct{ Tokens []Token }
+	err := c.call(ctx, http.MethodGet, "/v1/tokens", nil, &out)
+	return out.Tokens, err
+}
+
+// RevokeToken ends a token's use. It can be repeated.
+func (c *Client) RevokeToken(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), nil, nil)
+}
