@@ -1,0 +1,165 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"mime/multipart"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/store"
+)
+
+const maxMetadata = 1 << 20
+
+// form reads a Submit in multipart/form-data.
+type form struct {
+	reader   *multipart.Reader
+	maxParts int
+	seen     int           // payload parts so far
+	early    []spooledPart // those that came before the metadata
+	ended    bool
+	metadata client.Submission
+}
+
+type spooledPart struct {
+	blob        *store.Blob
+	contentType string
+}
+
+// readForm reads up to the metadata, without which nothing can be sent. Payloads before it wait in the spool.
+func (a *API) readForm(body io.Reader, boundary string, spool *store.Spool) (client.Submission, payloads, error) {
+	if boundary == "" {
+		return client.Submission{}, nil, malformed("Content-Type", "%s needs a boundary", formType)
+	}
+	// mime/multipart takes a body that ends in a part's headers for complete, so it is never shown a plain end.
+	body = io.MultiReader(body, strings.NewReader("\r\n"), unclosed{})
+	f := &form{reader: multipart.NewReader(body, boundary), maxParts: a.limits.Parts}
+	for room := a.gateway.MaxSize(); ; {
+		part, err := f.next()
+		if part == nil {
+			return f.metadata, f.payloads, err
+		}
+		if part.FormName() == "metadata" {
+			f.metadata, err = a.readMetadata(part)
+			return f.metadata, f.payloads, err
+		}
+		blob := spool.NewBlob()
+		n, err := io.Copy(blob, io.LimitReader(requestReader{part}, room+1))
+		if room -= n; room < 0 {
+			return f.metadata, nil, pastMaxSize(a.gateway.MaxSize())
+		}
+		if err := cmp.Or(err, blob.Close()); err != nil {
+			return f.metadata, nil, err
+		}
+		f.early = append(f.early, spooledPart{blob, part.Header.Get("Content-Type")})
+	}
+}
+
+type unclosed struct{}
+
+func (unclosed) Read([]byte) (int, error) { return 0, errors.New("the form has no closing boundary") }
+
+// next returns nil after the last part.
+func (f *form) next() (*multipart.Part, error) {
+	if f.ended {
+		return nil, nil
+	}
+	part, err := f.reader.NextRawPart()
+	if f.ended = errors.Is(err, io.EOF); f.ended {
+		return nil, nil
+	} else if err != nil {
+		return nil, unreadable(err)
+	}
+	name := part.FormName()
+	if name != "metadata" && name != "payload" {
+		return nil, invalid(cmp.Or(name, "body"), "unknown part; a form has one part named metadata and any number named payload")
+	}
+	if coding := strings.ToLower(part.Header.Get("Content-Transfer-Encoding")); !slices.Contains([]string{"", "binary", "8bit", "7bit"}, coding) {
+		return nil, invalid(name, "send the part without a Content-Transfer-Encoding (RFC 7578 §4.7)")
+	}
+	if name == "payload" {
+		if f.seen++; f.seen > f.maxParts {
+			return nil, tooLarge("payloads", "more than %d parts (limits.parts)", f.maxParts)
+		}
+	}
+	return part, nil
+}
+
+func (f *form) payloads(yield func(gateway.Payload, error) bool) {
+	for n, early := range f.early {
+		content, err := early.blob.Open()
+		if err != nil {
+			yield(gateway.Payload{}, err)
+			return
+		}
+		more := yield(f.describe(n, content, early.contentType), nil)
+		if _ = content.Close(); !more {
+			return
+		}
+	}
+	for {
+		part, err := f.next()
+		switch {
+		case part != nil && part.FormName() == "metadata":
+			err = invalid("metadata", "is given more than once")
+		case part != nil:
+			if yield(f.describe(f.seen-1, requestReader{part}, part.Header.Get("Content-Type")), nil) {
+				continue
+			}
+		case err == nil && len(f.metadata.Payloads) > f.seen:
+			err = invalid("payloads", "describes %d payloads, but the form has %d parts named payload", len(f.metadata.Payloads), f.seen)
+		}
+		if err != nil {
+			yield(gateway.Payload{}, err)
+		}
+		return
+	}
+}
+
+func (f *form) describe(n int, content io.Reader, partType string) gateway.Payload {
+	var u client.Upload
+	if n < len(f.metadata.Payloads) {
+		u = f.metadata.Payloads[n]
+	}
+	return gateway.Payload{
+		Content: content, ContentType: cmp.Or(u.ContentType, partType, octetStream),
+		ContentID: u.ContentID, Properties: each(u.Properties, storedProperty), InBody: u.InBody,
+	}
+}
+
+func (a *API) readMetadata(part io.Reader) (metadata client.Submission, err error) {
+	data, err := io.ReadAll(io.LimitReader(requestReader{part}, maxMetadata+1))
+	if err != nil {
+		return metadata, err
+	}
+	if len(data) > maxMetadata {
+		return metadata, tooLarge("metadata", "larger than %d bytes", maxMetadata)
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if !isText(string(data)) { // encoding/json would replace the odd bytes in silence
+		return metadata, malformed("metadata", "is not text in UTF-8")
+	}
+	var parsed any
+	if err := json.Unmarshal(data, &parsed); err != nil {
+		return metadata, malformed("metadata", "is not JSON: %v", err)
+	}
+	path, result := huma.NewPathBuffer(nil, 0), &huma.ValidateResult{}
+	path.Push("metadata")
+	huma.Validate(a.huma.OpenAPI().Components.Schemas, a.metadataSchema, path, huma.ModeWriteToServer, parsed, result)
+	if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(result.Errors...)); ok {
+		field, text := fieldAtFault(detail)
+		return metadata, invalid(cmp.Or(field, "metadata"), "%s", text)
+	}
+	if err := json.Unmarshal(data, &metadata); err != nil {
+		return metadata, invalid("metadata", "%v", err)
+	}
+	return metadata, nil
+}

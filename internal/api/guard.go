@@ -1,0 +1,116 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+
+	"example.com/msh/client"
+	"example.com/msh/store"
+)
+
+// call is a request that has been let in.
+type call struct {
+	request *http.Request
+	token   store.Token
+	seat    *seat
+}
+
+type callKey struct{}
+
+func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
+
+func (c *call) may(scopes ...string) bool {
+	return slices.ContainsFunc(c.token.Scopes, func(s string) bool { return s == client.ScopeAdmin || slices.Contains(scopes, s) })
+}
+
+func (c *call) confined() bool { return len(c.token.Parties) > 0 }
+
+// sees reports whether the token may know of something that concerns any of the parties.
+func (c *call) sees(parties ...string) bool {
+	return !c.confined() || slices.ContainsFunc(parties, func(p string) bool { return slices.Contains(c.token.Parties, p) })
+}
+
+func lacksScope(scopes ...string) *problem {
+	return forbidden("", "the token needs the scope %s", strings.Join(scopes, " or "))
+}
+
+// guard stands before every operation that needs a token.
+func (a *API) guard(scopes []string) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, next func(huma.Context)) {
+		r, w := humachi.Unwrap(ctx)
+		c := &call{request: r, seat: a.load.enter()}
+		if c.seat == nil {
+			refuse(http.StatusServiceUnavailable, client.CodeBusy, "", "%d requests are in work already (limits.requests)", a.limits.Requests).write(w)
+			return
+		}
+		defer c.seat.leave()
+		if err := a.admit(c, scopes); err != nil {
+			a.problemOf(r.Context(), ctx.Operation().OperationID, err).write(w)
+			return
+		}
+		if body := ctx.Operation().RequestBody; body != nil && body.Content["application/json"] != nil {
+			r.Header.Set("Content-Type", "application/json") // nothing else is taken here, and curl -d mislabels it
+		}
+		next(huma.WithValue(ctx, callKey{}, c))
+	}
+}
+
+func (a *API) admit(c *call, scopes []string) (err error) {
+	if c.token, err = a.authenticate(c.request); err != nil {
+		return err
+	}
+	if !c.may(scopes...) {
+		return lacksScope(scopes...)
+	}
+	return checkURL(c.request.URL)
+}
+
+func (a *API) authenticate(r *http.Request) (store.Token, error) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
+		return store.Token{}, refuse(http.StatusUnauthorized, client.CodeUnauthorized, "Authorization", "send the header Authorization: Bearer TOKEN")
+	}
+	sum := sha256.Sum256([]byte(secret))
+	for _, admin := range a.admins {
+		if subtle.ConstantTimeCompare(sum[:], admin[:]) == 1 {
+			return store.Token{Scopes: []string{client.ScopeAdmin}}, nil
+		}
+	}
+	token, err := a.store.TokenBySecret(r.Context(), secret)
+	if errors.Is(err, store.ErrNotFound) {
+		err = refuse(http.StatusUnauthorized, client.CodeUnauthorized, "Authorization", "the token is unknown or revoked")
+	}
+	return token, err
+}
+
+// checkURL refuses what the parsers would drop in silence, and what a database would take for its own fault.
+func checkURL(u *url.URL) error {
+	if !isText(u.Path) {
+		return store.ErrNotFound
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return malformed("", "the query: %v", err)
+	}
+	for name, values := range query {
+		if len(values) > 1 {
+			return invalid(name, "is given more than once")
+		}
+		if !isText(values[0]) {
+			return invalid(name, "is not text in UTF-8")
+		}
+	}
+	return nil
+}
+
+func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }

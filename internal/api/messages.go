@@ -1,0 +1,197 @@
+package api
+
+import (
+	"context"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"golang.org/x/net/http/httpguts"
+
+	"example.com/msh/client"
+	"example.com/msh/store"
+)
+
+const octetStream = "application/octet-stream"
+
+func (a *API) messageRoutes() {
+	read, admin := []string{client.ScopeRead}, []string{client.ScopeAdmin}
+	handle(a, route{id: "search", pattern: "GET /v1/messages", summary: "List messages, the newest first", scopes: read}, a.search)
+	handle(a, route{
+		id: "message", pattern: "GET /v1/messages/{id}", summary: "Show a message",
+		scopes: []string{client.ScopeRead, client.ScopeSubmit, client.ScopeReceive},
+	}, a.message)
+	download := handle(a, route{
+		id: "payload", pattern: "GET /v1/messages/{id}/payloads/{n}", summary: "Download a payload",
+		scopes: []string{client.ScopeRead, client.ScopeReceive},
+	}, a.payload)
+	download.Responses["200"].Content = map[string]*huma.MediaType{"*/*": {Schema: binarySchema()}}
+	handle(a, route{id: "attempts", pattern: "GET /v1/messages/{id}/attempts", summary: "List transmissions, with the partner's answers", scopes: read}, a.attempts)
+	handle(a, route{id: "retry", pattern: "POST /v1/messages/{id}/retry", summary: "Send again, under the same MessageId", scopes: admin}, a.action(a.gateway.Retry))
+	handle(a, route{id: "cancel", pattern: "POST /v1/messages/{id}/cancel", summary: "Stop sending", scopes: admin}, a.action(a.gateway.Cancel))
+	handle(a, route{id: "redeliver", pattern: "POST /v1/messages/{id}/redeliver", summary: "Put in the inbox again", scopes: admin}, a.action(a.store.Redeliver))
+}
+
+// Page holds the parameters that all long lists share. Huma reads only exported embedded structs.
+type Page struct {
+	MessageID string    `query:"message_id"`
+	Party     string    `query:"party" doc:"On either side."`
+	Since     time.Time `query:"since"`
+	Limit     int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Cursor    string    `query:"cursor" pattern:"^[0-9a-f-]{36}$" patternDescription:"the value of next on the page before"`
+}
+
+// query asks for one row more than the page holds, which tells whether another page follows.
+func (p Page) query(c *call) store.Query {
+	return store.Query{MessageID: p.MessageID, Party: p.Party, Parties: c.token.Parties, Since: p.Since, Before: p.Cursor, Limit: p.Limit + 1}
+}
+
+func cutPage[T any](rows []T, limit int, id func(T) string) (page []T, next *string) {
+	if len(rows) <= limit {
+		return rows, nil
+	}
+	return rows[:limit], new(id(rows[limit-1]))
+}
+
+type searchInput struct {
+	Page
+	Ref       string `query:"ref"`
+	PMode     string `query:"pmode"`
+	Direction string `query:"direction" enum:"out,in"`
+	State     string `query:"state" enum:"queued,awaiting_receipt,acknowledged,sent,rejected,unconfirmed,failed,cancelled,held,received,delivered,parked"`
+}
+
+type messagePage struct {
+	Messages []client.Message `json:"messages" nullable:"false"`
+	Next     *string          `json:"next" doc:"The cursor of the next page; null on the last."`
+}
+
+func (a *API) search(ctx context.Context, in *searchInput) (*reply[messagePage], error) {
+	q := in.query(callOf(ctx))
+	q.Ref, q.PMode, q.Direction, q.State = in.Ref, in.PMode, store.Direction(in.Direction), store.State(in.State)
+	rows, err := a.store.Messages(ctx, q)
+	rows, next := cutPage(rows, in.Limit, func(m store.Message) string { return m.ID })
+	return &reply[messagePage]{messagePage{each(rows, messageView), next}}, err
+}
+
+// find returns a message that the caller may read. Another party's does not exist.
+func (a *API) find(ctx context.Context, id string) (*store.Message, error) {
+	c := callOf(ctx)
+	m, err := a.store.Message(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if !c.sees(m.From, m.To) {
+		return nil, store.ErrNotFound
+	}
+	own := client.ScopeSubmit
+	if m.Direction == store.In {
+		own = client.ScopeReceive
+	}
+	if !c.may(client.ScopeRead, own) {
+		return nil, lacksScope(client.ScopeRead, own)
+	}
+	return m, nil
+}
+
+type idInput struct {
+	ID string `path:"id"`
+}
+
+type messageInput struct {
+	ID   string   `path:"id"`
+	Wait duration `query:"wait" doc:"Answer once the message has left queued and awaiting_receipt, or after this long; at most 5m."`
+}
+
+func (a *API) message(ctx context.Context, in *messageInput) (*reply[client.Message], error) {
+	if err := in.Wait.within("wait", 0, maxWait); err != nil {
+		return nil, err
+	}
+	m, err := a.settled(ctx, in.ID, in.Wait.Duration)
+	if err != nil {
+		return nil, err
+	}
+	return &reply[client.Message]{messageView(*m)}, nil
+}
+
+// settled returns a message once it is no longer pending, or as it is when the wait ends.
+func (a *API) settled(ctx context.Context, id string, wait time.Duration) (m *store.Message, err error) {
+	changed := newWakeup()
+	defer a.store.WatchMessage(id, changed.ring)()
+	err = a.await(ctx, wait, changed, func() (done bool, err error) {
+		m, err = a.find(ctx, id)
+		return err == nil && !m.State.Pending(), err
+	})
+	return m, err
+}
+
+type payloadInput struct {
+	ID string `path:"id"`
+	N  int    `path:"n" minimum:"0" doc:"From 0."`
+}
+
+func (a *API) payload(ctx context.Context, in *payloadInput) (*huma.StreamResponse, error) {
+	m, err := a.find(ctx, in.ID)
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Direction == store.Out && !callOf(ctx).may(client.ScopeRead):
+		return nil, lacksScope(client.ScopeRead)
+	case in.N >= len(m.Payloads):
+		return nil, refuse(http.StatusNotFound, client.CodeNotFound, "n", "the message has %d payloads, counted from 0", len(m.Payloads))
+	}
+	content, err := a.gateway.OpenPayload(ctx, m, in.N)
+	if err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(out huma.Context) {
+		defer content.Close()
+		p := m.Payloads[in.N]
+		if p.ContentType == "" || !httpguts.ValidHeaderFieldValue(p.ContentType) {
+			p.ContentType = octetStream
+		}
+		// A partner chose these bytes and their type, so no browser may render them under our origin.
+		out.SetHeader("Content-Type", p.ContentType)
+		out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": m.ID + "-" + strconv.Itoa(in.N)}))
+		out.SetHeader("Content-Security-Policy", "sandbox; default-src 'none'")
+		out.SetHeader("Content-Length", strconv.FormatInt(p.Size, 10)) // so that a download cut short is seen to be
+		if _, err := io.Copy(out.BodyWriter(), content); err != nil && ctx.Err() == nil {
+			a.log.Error("payload download failed", "id", m.ID, "payload", in.N, "error", err)
+		}
+	}}, nil
+}
+
+func (a *API) attempts(ctx context.Context, in *idInput) (*reply[client.History], error) {
+	if _, err := a.find(ctx, in.ID); err != nil {
+		return nil, err
+	}
+	attempts, err := a.store.Attempts(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	signals, err := a.store.Signals(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	next, err := a.store.NextAttempt(ctx, in.ID)
+	return &reply[client.History]{client.History{
+		Attempts: each(attempts, attemptView), Signals: each(signals, signalView), NextAttemptAt: next.UTC(),
+	}}, err
+}
+
+// action makes the handler of an operator's action on one message.
+func (a *API) action(act func(context.Context, string) (*store.Message, error)) func(context.Context, *idInput) (*reply[client.Message], error) {
+	return func(ctx context.Context, in *idInput) (*reply[client.Message], error) {
+		if _, err := a.find(ctx, in.ID); err != nil {
+			return nil, err
+		}
+		m, err := act(ctx, in.ID)
+		if err != nil {
+			return nil, err
+		}
+		return &reply[client.Message]{messageView(*m)}, nil
+	}
+}

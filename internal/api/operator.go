@@ -1,0 +1,75 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"example.com/msh/client"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+func (a *API) operatorRoutes() {
+	read := []string{client.ScopeRead}
+	handle(a, route{id: "refusals", pattern: "GET /v1/refusals", summary: "List refused inbound requests, the newest first", scopes: read}, a.refusals)
+	handle(a, route{id: "mpcs", pattern: "GET /v1/mpcs", summary: "List the queues that partners pull from", scopes: read}, a.mpcs)
+	handle(a, route{id: "pmodes", pattern: "GET /v1/pmodes", summary: "List the P-Modes in use", scopes: read}, a.pmodes)
+}
+
+type refusalPage struct {
+	Refusals []client.Refusal `json:"refusals" nullable:"false"`
+	Next     *string          `json:"next" doc:"The cursor of the next page; null on the last."`
+}
+
+func (a *API) refusals(ctx context.Context, in *Page) (*reply[refusalPage], error) {
+	c := callOf(ctx)
+	rows, err := a.store.Refusals(ctx, in.query(c))
+	rows, next := cutPage(rows, in.Limit, func(r store.Refusal) string { return r.ID })
+	return &reply[refusalPage]{refusalPage{each(rows, func(r store.Refusal) client.Refusal {
+		if c.confined() {
+			r.Cause = "" // it can quote another party's P-Mode
+		}
+		return client.Refusal{
+			ID: r.ID, MessageID: r.MessageID, From: r.From, To: r.To, Remote: r.Remote, PMode: r.PMode,
+			Service: r.Service, Action: r.Action, Error: *failureView(&r.Failure), Cause: r.Cause, CreatedAt: r.Created.UTC(),
+		}
+	}), next}}, err
+}
+
+type mpcList struct {
+	MPCs []client.MPC `json:"mpcs" nullable:"false"`
+}
+
+func (a *API) mpcs(ctx context.Context, _ *struct{}) (*reply[mpcList], error) {
+	channels, err := a.store.Channels(ctx)
+	channels = slices.DeleteFunc(channels, func(ch store.Channel) bool { return !callOf(ctx).sees(ch.Party) })
+	return &reply[mpcList]{mpcList{each(channels, func(ch store.Channel) client.MPC {
+		return client.MPC{
+			MPC: cmp.Or(ch.MPC, pmode.DefaultMPC), Party: ch.Party, Depth: ch.Waiting, Pulled: ch.Pulled,
+			OldestAt: ch.Oldest.UTC(), LastPullAt: ch.LastPull.UTC(),
+		}
+	})}}, err
+}
+
+func (a *API) pmodes(ctx context.Context, _ *struct{}) (*reply[client.PModeSet], error) {
+	c := callOf(ctx)
+	legs := slices.DeleteFunc(slices.Clone(a.gateway.PModes().Legs()), func(l *pmode.Leg) bool { return !c.sees(l.From.Party, l.To.Party) })
+	set := client.PModeSet{PModes: each(legs, Outline)}
+	if err := a.gateway.ReloadError(); err != nil {
+		set.ReloadError = err.Error()
+		if c.confined() {
+			set.ReloadError = "the files have faults, which a token that is not confined can see"
+		}
+	}
+	return &reply[client.PModeSet]{set}, nil
+}
+
+// Outline gives a leg as the API shows it.
+func Outline(l *pmode.Leg) client.PMode {
+	return client.PMode{
+		Name: l.PMode, From: cmp.Or(l.From.Party, "*"), To: cmp.Or(l.To.Party, "*"),
+		Service: l.Service.Value, Actions: append([]string{}, l.Actions...), Profile: l.Profile, Binding: l.Binding,
+		MPC: cmp.Or(l.MPC, pmode.DefaultMPC), Receipt: l.Receipt, Sign: l.Security.Sign, Encrypt: l.Security.Encrypt, MaxSize: l.MaxSize,
+	}
+}

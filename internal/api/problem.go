@@ -1,0 +1,139 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/store"
+)
+
+const problemType = "application/problem+json"
+
+// problem is a client.Problem that huma can send.
+type problem struct{ client.Problem }
+
+func (p *problem) GetStatus() int            { return p.Status }
+func (p *problem) ContentType(string) string { return problemType }
+
+func (p *problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusServiceUnavailable:
+		return http.Header{"Retry-After": {"1"}}
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	}
+	return nil
+}
+
+func (p *problem) write(w http.ResponseWriter) {
+	for name, values := range p.GetHeaders() {
+		w.Header()[name] = values
+	}
+	w.Header().Set("Content-Type", problemType)
+	w.WriteHeader(p.Status)
+	_ = json.NewEncoder(w).Encode(p) // the caller has gone
+}
+
+func refuse(status int, code, field, format string, args ...any) *problem {
+	return &problem{client.Problem{
+		Status: status, Title: http.StatusText(status), Code: code, Field: field, Detail: fmt.Sprintf(format, args...),
+		Retryable: status == http.StatusServiceUnavailable || status == http.StatusRequestTimeout,
+	}}
+}
+
+func invalid(field, format string, args ...any) *problem {
+	return refuse(http.StatusUnprocessableEntity, client.CodeInvalid, field, format, args...)
+}
+
+func malformed(field, format string, args ...any) *problem {
+	return refuse(http.StatusBadRequest, client.CodeMalformed, field, format, args...)
+}
+
+func tooLarge(field, format string, args ...any) *problem {
+	return refuse(http.StatusRequestEntityTooLarge, client.CodeTooLarge, field, format, args...)
+}
+
+func forbidden(field, format string, args ...any) *problem {
+	return refuse(http.StatusForbidden, client.CodeForbidden, field, format, args...)
+}
+
+func errStopping() *problem {
+	return refuse(http.StatusServiceUnavailable, client.CodeStopping, "", "the gateway is shutting down")
+}
+
+// problemOf words an error for the caller. What it does not know is a fault of the store, which only the log may describe.
+func (a *API) problemOf(ctx context.Context, operation string, err error) *problem {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	if e, ok := errors.AsType[*gateway.SubmitError](err); ok {
+		return submitProblem(e)
+	}
+	if e, ok := errors.AsType[*store.StateError](err); ok {
+		return refuse(http.StatusConflict, client.CodeWrongState, "", "cannot %s a message that is %s", operation, e.State)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return refuse(http.StatusNotFound, client.CodeNotFound, "id", "nothing has this id")
+	case errors.Is(err, store.ErrKeyReused):
+		return refuse(http.StatusConflict, client.CodeKeyReused, "Idempotency-Key", "%s", store.ErrKeyReused)
+	case errors.Is(err, store.ErrMessageIDTaken):
+		return refuse(http.StatusConflict, client.CodeMessageIDTaken, "message_id", "%s", store.ErrMessageIDTaken)
+	}
+	if ctx.Err() == nil {
+		a.log.Error("API request failed", "operation", operation, "error", err)
+	}
+	return refuse(http.StatusServiceUnavailable, client.CodeUnavailable, "", "the gateway's database or disk has failed; its log has the cause")
+}
+
+func submitProblem(e *gateway.SubmitError) *problem {
+	switch e.Code {
+	case gateway.ErrorNoPMode:
+		return refuse(http.StatusUnprocessableEntity, client.CodeNoPMode, e.Field, "%s", e.Detail)
+	case gateway.ErrorTooLarge:
+		return tooLarge(e.Field, "%s", e.Detail)
+	case gateway.ErrorForbidden:
+		return forbidden(e.Field, "%s", e.Detail)
+	}
+	return invalid(e.Field, "%s", e.Detail)
+}
+
+// rewordHumaError gives huma's own refusals our form. Its other hook for that is a global.
+func rewordHumaError(_ huma.Context, _ string, v any) (any, error) {
+	e, ok := v.(*huma.ErrorModel)
+	if !ok {
+		return v, nil
+	}
+	code := cmp.Or(map[int]string{
+		http.StatusUnprocessableEntity:   client.CodeInvalid,
+		http.StatusRequestEntityTooLarge: client.CodeTooLarge,
+		http.StatusRequestTimeout:        client.CodeStalled,
+	}[e.Status], client.CodeMalformed)
+	field, detail := "", e.Detail
+	if len(e.Errors) > 0 && e.Errors[0] != nil {
+		field, detail = fieldAtFault(e.Errors[0])
+	}
+	return refuse(e.Status, code, field, "%s", detail), nil
+}
+
+// fieldAtFault turns a location such as body.leases[0] into the name that the caller wrote.
+func fieldAtFault(e *huma.ErrorDetail) (field, detail string) {
+	_, field, _ = strings.Cut(e.Location, ".")
+	var missing string
+	if _, err := fmt.Sscanf(e.Message, "expected required property %s to be present", &missing); err == nil {
+		return strings.TrimPrefix(field+"."+missing, "."), "is missing"
+	}
+	if e.Message == "unexpected property" {
+		return field, "unknown key"
+	}
+	return field, e.Message
+}

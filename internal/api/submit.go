@@ -1,0 +1,179 @@
+package api
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/store"
+)
+
+const formType = "multipart/form-data"
+
+func (a *API) submitRoute() {
+	op := handle(a, route{
+		id: "submit", pattern: "POST /v1/messages", summary: "Submit a message",
+		scopes: []string{client.ScopeSubmit}, status: http.StatusAccepted,
+	}, a.submit)
+	a.metadataSchema = schemaOf[client.Submission](a)
+	// Described afterwards, because huma reads into memory any body that it knows of.
+	op.RequestBody = &huma.RequestBody{
+		Description: "The one payload, typed by Content-Type; or a form with several; or nothing.",
+		Content: map[string]*huma.MediaType{
+			"*/*": {Schema: binarySchema()},
+			formType: {
+				Schema: &huma.Schema{Type: huma.TypeObject, Properties: map[string]*huma.Schema{
+					"metadata": a.metadataSchema,
+					"payload":  {Type: huma.TypeArray, Items: binarySchema()},
+				}},
+				Encoding: map[string]*huma.Encoding{"metadata": {ContentType: "application/json"}},
+			},
+		},
+	}
+}
+
+type submitInput struct {
+	PMode          string   `query:"pmode"`
+	Ref            string   `query:"ref" doc:"The backend's own reference. It is not sent."`
+	From           string   `query:"from"`
+	To             string   `query:"to"`
+	Service        string   `query:"service"`
+	Action         string   `query:"action"`
+	MessageID      string   `query:"message_id"`
+	ConversationID string   `query:"conversation_id" doc:"Empty differs from absent."`
+	RefToMessageID string   `query:"ref_to_message_id"`
+	Wait           duration `query:"wait" doc:"Answer once the message has left queued and awaiting_receipt, or after this long; at most 5m."`
+	IdempotencyKey string   `header:"Idempotency-Key" maxLength:"255" doc:"A repeat returns the first message; with other content it gets 409."`
+}
+
+type submitOutput struct {
+	Location string `header:"Location"`
+	Body     client.Message
+}
+
+type payloads = iter.Seq2[gateway.Payload, error]
+
+func (a *API) submit(ctx context.Context, in *submitInput) (*submitOutput, error) {
+	if err := in.Wait.within("wait", 0, maxWait); err != nil {
+		return nil, err
+	}
+	if !isText(in.IdempotencyKey) {
+		return nil, invalid("Idempotency-Key", "is not text in UTF-8")
+	}
+	c := callOf(ctx)
+	spool := a.store.NewSpool()
+	defer spool.Discard()
+	metadata, content, err := a.readSubmission(c.request, spool)
+	if err != nil {
+		return nil, err
+	}
+	sub, err := in.merge(metadata, c.request.URL.Query().Has("conversation_id"))
+	if err != nil {
+		return nil, err
+	}
+	sub.Parties, sub.Payloads = c.token.Parties, content
+	m, err := a.gateway.Submit(ctx, sub)
+	if err != nil {
+		return nil, err
+	}
+	spool.Discard()
+	if in.Wait.Duration > 0 {
+		// The message is accepted, and no failure of the wait may say otherwise.
+		if later, err := a.settled(ctx, m.ID, in.Wait.Duration); err == nil {
+			m = later
+		}
+	}
+	return &submitOutput{messageURL(m.ID), messageView(*m)}, nil
+}
+
+// merge joins the query with the metadata. They may repeat each other, but not disagree.
+func (in *submitInput) merge(m client.Submission, hasConversationID bool) (sub gateway.Submission, err error) {
+	pick := func(field, query, metadata string) string {
+		if query != "" && metadata != "" && query != metadata {
+			err = invalid(field, "differs between the query and the metadata")
+		}
+		return cmp.Or(query, metadata)
+	}
+	sub = gateway.Submission{
+		PMode: pick("pmode", in.PMode, m.PMode), Ref: pick("ref", in.Ref, m.Ref),
+		From: pick("from", in.From, m.From), To: pick("to", in.To, m.To),
+		Service: pick("service", in.Service, m.Service), Action: pick("action", in.Action, m.Action),
+		MessageID:      pick("message_id", in.MessageID, m.MessageID),
+		RefToMessageID: pick("ref_to_message_id", in.RefToMessageID, m.RefToMessageID),
+		ConversationID: m.ConversationID, Properties: each(m.Properties, storedProperty), IdempotencyKey: in.IdempotencyKey,
+	}
+	if hasConversationID {
+		if m.ConversationID != nil && *m.ConversationID != in.ConversationID {
+			return sub, invalid("conversation_id", "differs between the query and the metadata")
+		}
+		sub.ConversationID = &in.ConversationID
+	}
+	return sub, err
+}
+
+// readSubmission reads a request as far as its metadata. The payloads are read as they are asked for.
+func (a *API) readSubmission(r *http.Request, spool *store.Spool) (metadata client.Submission, content payloads, err error) {
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
+		return metadata, nil, invalid("Content-Encoding", "send the payload as it is; the P-Mode decides on compression")
+	}
+	body := bufio.NewReaderSize(requestReader{r.Body}, 16)
+	contentType := r.Header.Get("Content-Type")
+	mediaType, params, typeErr := mime.ParseMediaType(contentType)
+	if contentType != "" && typeErr != nil {
+		return metadata, nil, invalid("Content-Type", "is not a media type such as application/xml: %v", typeErr)
+	}
+	if mediaType == formType {
+		return a.readForm(body, params["boundary"], spool)
+	}
+	if most := a.gateway.MaxSize(); most > 0 && r.ContentLength > most {
+		return metadata, nil, pastMaxSize(most)
+	}
+	return metadata, func(yield func(gateway.Payload, error) bool) {
+		// An empty body is a payload only if the caller gave it a type. The form type is what tools fill in unasked.
+		if mediaType == "" || mediaType == "application/x-www-form-urlencoded" {
+			if _, err := body.Peek(1); err != nil {
+				if !errors.Is(err, io.EOF) {
+					yield(gateway.Payload{}, err)
+				}
+				return
+			}
+		}
+		yield(gateway.Payload{Content: body, ContentType: cmp.Or(contentType, octetStream)}, nil)
+	}, nil
+}
+
+func pastMaxSize(most int64) *problem {
+	return tooLarge("payloads", "larger than %d bytes, the largest max_size of any P-Mode", most)
+}
+
+// requestReader marks the errors of reading a request, so that they are not taken for the store's.
+type requestReader struct{ io.Reader }
+
+func (r requestReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err == nil || err == io.EOF {
+		return n, err
+	}
+	return n, unreadable(err)
+}
+
+func unreadable(err error) *problem {
+	if p, ok := errors.AsType[*problem](err); ok {
+		return p
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return refuse(http.StatusRequestTimeout, client.CodeStalled, "body", "stopped coming for longer than limits.stall")
+	}
+	return malformed("body", "cannot be read to its end: %v", err)
+}

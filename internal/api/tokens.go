@@ -1,0 +1,75 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strings"
+
+	"example.com/msh/client"
+	"example.com/msh/store"
+)
+
+// NewSecret makes a token's secret. Its prefix lets scanners for leaked secrets know it.
+func NewSecret() string { return "msh_" + rand.Text() }
+
+func (a *API) tokenRoutes() {
+	admin := []string{client.ScopeAdmin}
+	handle(a, route{id: "create-token", pattern: "POST /v1/tokens", summary: "Make a token", scopes: admin, status: http.StatusCreated}, a.createToken)
+	handle(a, route{id: "tokens", pattern: "GET /v1/tokens", summary: "List tokens", scopes: admin}, a.tokens)
+	handle(a, route{id: "revoke-token", pattern: "DELETE /v1/tokens/{id}", summary: "Revoke a token", scopes: admin}, a.revokeToken)
+}
+
+// covers reports whether a token confined to the parties would see no more than the caller does.
+func (c *call) covers(parties []string) bool {
+	return !c.confined() || len(parties) > 0 && !slices.ContainsFunc(parties, func(p string) bool { return !c.sees(p) })
+}
+
+func (a *API) createToken(ctx context.Context, in *struct{ Body client.Grant }) (*reply[client.Token], error) {
+	c, grant := callOf(ctx), in.Body
+	if slices.ContainsFunc(grant.Parties, func(p string) bool { return p == "" || !isText(p) }) {
+		return nil, invalid("parties", "each must be a party's name")
+	}
+	if !c.covers(grant.Parties) {
+		return nil, forbidden("parties", "this token can only make tokens confined to %s", strings.Join(c.token.Parties, ", "))
+	}
+	secret := NewSecret()
+	token, err := a.store.CreateToken(ctx, store.Token{Name: grant.Name, Scopes: grant.Scopes, Parties: grant.Parties}, secret)
+	if err != nil {
+		return nil, err
+	}
+	a.log.Info("token created", "token_id", token.ID, "name", token.Name, "scopes", token.Scopes, "parties", token.Parties)
+	view := tokenView(token)
+	view.Secret = secret
+	return &reply[client.Token]{view}, nil
+}
+
+type tokenList struct {
+	Tokens []client.Token `json:"tokens" nullable:"false"`
+}
+
+func (a *API) visibleTokens(ctx context.Context) ([]store.Token, error) {
+	tokens, err := a.store.Tokens(ctx)
+	return slices.DeleteFunc(tokens, func(t store.Token) bool { return !callOf(ctx).covers(t.Parties) }), err
+}
+
+func (a *API) tokens(ctx context.Context, _ *struct{}) (*reply[tokenList], error) {
+	tokens, err := a.visibleTokens(ctx)
+	return &reply[tokenList]{tokenList{each(tokens, tokenView)}}, err
+}
+
+func (a *API) revokeToken(ctx context.Context, in *idInput) (*struct{}, error) {
+	tokens, err := a.visibleTokens(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(tokens, func(t store.Token) bool { return t.ID == in.ID }) {
+		return nil, store.ErrNotFound
+	}
+	if err := a.store.RevokeToken(ctx, in.ID); err != nil {
+		return nil, err
+	}
+	a.log.Info("token revoked", "token_id", in.ID)
+	return nil, nil
+}

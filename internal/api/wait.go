@@ -1,0 +1,112 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"example.com/msh/client"
+)
+
+const (
+	maxWait = 5 * time.Minute
+	// A request that only waits costs little, so there is room for more of them.
+	waitingPerWorking = 4
+)
+
+// load bounds the requests in work, and apart from them those that wait, so that long polls starve nobody.
+type load struct{ working, waiting chan struct{} }
+
+func newLoad(requests int) load {
+	return load{make(chan struct{}, requests), make(chan struct{}, requests*waitingPerWorking)}
+}
+
+// seat is one request's share of the load.
+type seat struct{ pool chan struct{} }
+
+// enter returns nil if there is no room.
+func (l load) enter() *seat {
+	if s := (&seat{}); s.move(l.working) {
+		return s
+	}
+	return nil
+}
+
+func (s *seat) move(to chan struct{}) bool {
+	select {
+	case to <- struct{}{}:
+		s.leave()
+		s.pool = to
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *seat) leave() {
+	if s.pool != nil {
+		<-s.pool
+	}
+}
+
+// wakeup is a store's hint that something may have changed.
+type wakeup chan struct{}
+
+func newWakeup() wakeup { return make(wakeup, 1) }
+
+func (w wakeup) ring() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+
+// await calls done until it says so, the time has passed or the API stops. Hints can be missed, so it also polls.
+func (a *API) await(ctx context.Context, atMost time.Duration, hint wakeup, done func() (bool, error)) error {
+	if ok, err := done(); ok || err != nil || atMost == 0 {
+		return err
+	}
+	c := callOf(ctx)
+	if !c.seat.move(a.load.waiting) {
+		return refuse(http.StatusServiceUnavailable, client.CodeBusy, "wait", "%d requests are waiting already (%d times limits.requests)",
+			cap(a.load.waiting), waitingPerWorking)
+	}
+	end, poll := time.After(atMost), time.Tick(time.Second)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-a.serving.Done():
+			return nil
+		case <-end:
+			return nil
+		case <-hint:
+		case <-poll:
+		}
+		// A token that is revoked during a long poll gets nothing more.
+		if _, err := a.authenticate(c.request); err != nil {
+			return err
+		}
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+}
+
+// duration is written as in Go: 30s, 1h30m.
+type duration struct{ time.Duration }
+
+func (d *duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
+		return errors.New("want a duration with its unit, such as 30s")
+	}
+	return nil
+}
+
+func (d duration) within(field string, least, most time.Duration) error {
+	if d.Duration < least || d.Duration > most {
+		return invalid(field, "must be from %s to %s", least, most)
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+// Package server opens a gateway's folder and runs it.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"example.com/msh/internal/api"
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/store"
+)
+
+// node is a gateway with its store and API, and no listener.
+type node struct {
+	store   *store.Store
+	gateway *gateway.Gateway
+	api     *api.API
+}
+
+// openNode removes from the spool what is older than abandoned.
+func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTokens []string, abandoned time.Duration) (n *node, err error) {
+	n = &node{}
+	n.store, err = store.Open(ctx, store.Options{Database: cfg.Store.Database, Payloads: cfg.Store.Payloads, Spool: cfg.Store.Spool})
+	if err != nil {
+		return nil, err
+	}
+	if err := n.store.SweepSpool(abandoned); err != nil {
+		log.Warn("the spool could not be swept", "error", err)
+	}
+	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log})
+	if err == nil {
+		n.api, err = api.New(api.Options{Gateway: n.gateway, Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.store.Close())
+	}
+	return n, nil
+}

@@ -1,0 +1,44 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/folder"
+	"example.com/msh/internal/pki"
+)
+
+// CheckTLS loads the TLS files of both listeners, as Open would.
+func CheckTLS(cfg *config.Config) error {
+	_, as4Err := serverTLS("as4", cfg.AS4.TLS)
+	_, apiErr := serverTLS("api", cfg.API.TLS)
+	return errors.Join(as4Err, apiErr)
+}
+
+// serverTLS offers HTTP/1.1 alone. The stall limit watches connections, and under HTTP/2 many requests share one.
+func serverTLS(listener string, files *config.ServerTLS) (*tls.Config, error) {
+	if files == nil {
+		return nil, nil
+	}
+	cert, err := pki.TLSCertificate(files.Cert, files.Key)
+	if err != nil {
+		return nil, fmt.Errorf("%s.tls: %w", listener, err)
+	}
+	settings := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{cert}, NextProtos: []string{"http/1.1"}}
+	if files.ClientCA != "" {
+		if settings.ClientCAs, err = folder.CertPool(files.ClientCA); err != nil {
+			return nil, fmt.Errorf("%s.tls.client_ca: %w", listener, err)
+		}
+	}
+	switch {
+	case files.ClientAuth == config.ClientAuthRequire:
+		settings.ClientAuth = tls.RequireAndVerifyClientCert
+	case files.ClientAuth == config.ClientAuthOptional && files.ClientCA != "":
+		settings.ClientAuth = tls.VerifyClientCertIfGiven
+	case files.ClientAuth == config.ClientAuthOptional:
+		settings.ClientAuth = tls.RequestClientCert // the P-Mode decides whether it counts
+	}
+	return settings, nil
+}
