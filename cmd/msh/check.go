@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/api"
+	"example.com/msh/internal/folder"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/internal/server"
+)
+
+// checkResult is what check finds.
+type checkResult struct {
+	OK       bool           `json:"ok"`
+	Errors   []string       `json:"errors"`
+	Warnings []string       `json:"warnings"`
+	Parties  []string       `json:"parties"`
+	PModes   []client.PMode `json:"pmodes"`
+}
+
+func (c *cli) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "check",
+		Short:   "Check a gateway's settings, P-Modes and keys",
+		Long:    "Load all that serve would, and list each fault with its file and line.\nIt opens no database and no connection.",
+		Example: "  msh check --dir /srv/msh",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			result := checkResult{Errors: []string{}, Warnings: []string{}, Parties: []string{}, PModes: []client.PMode{}}
+			faults := c.check(&result)
+			if result.OK = faults == nil; !result.OK {
+				result.Errors = strings.Split(faults.Error(), "\n")
+			}
+			return errors.Join(faults, c.report(result, func() { c.printCheck(result) }))
+		},
+	}
+}
+
+func (c *cli) check(result *checkResult) error {
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
+	result.Parties = cfg.Parties
+	token, tokenErr := folder.Token(cfg)
+	if token == "" && tokenErr == nil && c.getenv("MSH_TOKEN") == "" {
+		result.Warnings = append(result.Warnings, "there is no admin token in api.token or MSH_TOKEN")
+	}
+	set, warnings, err := gateway.Check(cfg)
+	result.Warnings = append(result.Warnings, warnings...)
+	if err == nil {
+		for _, leg := range set.Legs() {
+			result.PModes = append(result.PModes, api.Outline(leg))
+		}
+	}
+	return errors.Join(err, tokenErr, server.CheckTLS(cfg))
+}
+
+func (c *cli) printCheck(result checkResult) {
+	if len(result.PModes) > 0 {
+		rows := [][]string{{"PMODE", "FROM", "TO", "BINDING", "PROFILE", "SECURITY", "RECEIPT"}}
+		for _, p := range result.PModes {
+			rows = append(rows, []string{p.Name, p.From, p.To, p.Binding, p.Profile, securityOf(p), p.Receipt})
+		}
+		c.table(rows)
+	}
+	for _, warning := range result.Warnings {
+		c.say("warning: %s", warning)
+	}
+	if result.OK {
+		c.say("ok: %s for %s", count(len(result.PModes), "P-Mode"), strings.Join(result.Parties, ", "))
+	}
+}
+
+func securityOf(p client.PMode) string {
+	switch {
+	case p.Sign && p.Encrypt:
+		return "sign+encrypt"
+	case p.Sign:
+		return "sign"
+	case p.Encrypt:
+		return "encrypt"
+	}
+	return "none"
+}

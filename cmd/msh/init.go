@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"example.com/msh/internal/folder"
+	"example.com/msh/pmode"
+)
+
+func (c *cli) initCommand() *cobra.Command {
+	var opts folder.Options
+	var id, idType string
+	var pullOnly bool
+	cmd := &cobra.Command{
+		Use:   "init --party NAME",
+		Short: "Make a gateway's folder",
+		Long:  "Make a gateway's folder: settings, fresh keys, an API token, and the party card to hand to partners.\nNothing is overwritten.",
+		Example: `  msh init --party acme
+  msh init --party acme --as4 0.0.0.0:8080 --url https://as4.acme.example/as4
+  msh init --dir laptop --party globex --pull-only`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if pullOnly {
+				opts.AS4 = ""
+			}
+			if id != "" || idType != "" {
+				opts.IDs = []pmode.PartyID{{Value: cmp.Or(id, opts.Party), Type: cmp.Or(idType, pmode.DefaultPartyType)}}
+			}
+			made, err := folder.Init(c.dir, opts)
+			if _, ok := errors.AsType[folder.OptionError](err); ok {
+				return usageError{err}
+			} else if err != nil {
+				return err
+			}
+			return c.report(made, func() {
+				c.say("Made a gateway for %s in %s.", made.Party, made.Dir)
+				c.say("  1. Hand %s to your partner, and put their card beside it.", made.Card)
+				c.say("  2. Add there a P-Mode, the same file at both ends.")
+				c.say(`  3. Run "msh check", then "msh serve".`)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Party, "party", "", "our party's `name`")
+	flags.StringVar(&id, "id", "", "our eb:PartyId (default the name)")
+	flags.StringVar(&idType, "id-type", "", "its type (default ebCore's unregistered)")
+	flags.StringVar(&opts.AS4, "as4", "127.0.0.1:8080", "the `address` to listen on for partners")
+	flags.StringVar(&opts.API, "api", "127.0.0.1:8081", "the `address` to listen on for the backend")
+	flags.StringVar(&opts.URL, "url", "", "the `URL` under which partners reach us (default from --as4)")
+	flags.BoolVar(&pullOnly, "pull-only", false, "take no requests from partners")
+	flags.BoolVar(&opts.P256, "p256", false, "also make a key for the suite p256")
+	_ = cmd.MarkFlagRequired("party")
+	cmd.MarkFlagsMutuallyExclusive("pull-only", "as4")
+	cmd.MarkFlagsMutuallyExclusive("pull-only", "url")
+	return cmd
+}

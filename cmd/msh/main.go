@@ -1,0 +1,27 @@
+// Command msh is an AS4 gateway, and the tools to use and run one.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
+	os.Exit(c.run(ctx, os.Args[1:]))
+}
+
+// commands lists them in the order of the help.
+func (c *cli) commands() []*cobra.Command {
+	return []*cobra.Command{
+		c.initCommand(),
+		c.checkCommand(),
+		c.serveCommand(),
+	}
+}
