@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+// packet is an HTTP request or answer, held whole.
+type packet struct {
+	status int // of an answer
+	header http.Header
+	body   []byte
+}
+
+// hook stands before a node's endpoint. It may change the request, call forward any number of times,
+// and answer as it likes. A nil answer drops the connection.
+type hook func(request *packet, forward func(*packet) *packet) *packet
+
+// intercept puts a hook before the node's endpoint; nil removes it.
+func (n *node) intercept(h hook) { n.hook.Store(&h) }
+
+func (n *node) serveThroughHook(w http.ResponseWriter, r *http.Request) {
+	if h := n.hook.Load(); h != nil && *h != nil {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		if answer := (*h)(&packet{header: r.Header, body: body}, n.post); answer != nil {
+			maps.Copy(w.Header(), answer.header)
+			w.Header().Set("Content-Length", strconv.Itoa(len(answer.body)))
+			w.WriteHeader(answer.status)
+			_, _ = w.Write(answer.body)
+			return
+		}
+	} else if g := n.serving.Load(); g != nil {
+		g.ServeHTTP(w, r)
+		return
+	}
+	panic(http.ErrAbortHandler)
+}
+
+// post hands a request to the node's endpoint, past any hook. A stopped node gives no answer.
+func (n *node) post(request *packet) *packet {
+	g := n.serving.Load()
+	if g == nil {
+		return nil
+	}
+	r, w := httptest.NewRequest(http.MethodPost, "/as4", bytes.NewReader(request.body)), httptest.NewRecorder()
+	r.Header = request.header.Clone()
+	g.ServeHTTP(w, r)
+	return &packet{w.Code, w.Header(), w.Body.Bytes()}
+}
+
+// replace returns a copy with the first old changed, and panics if there is none.
+func (p *packet) replace(old, with string) *packet {
+	if !bytes.Contains(p.body, []byte(old)) {
+		panic("the packet has no " + old)
+	}
+	return &packet{p.status, p.header.Clone(), bytes.Replace(p.body, []byte(old), []byte(with), 1)}
+}
+
+// tap is what has passed a node's endpoint.
+type tap struct {
+	mu                sync.Mutex
+	requests, answers []*packet
+}
+
+// record lets everything pass, and keeps it.
+func (n *node) record() *tap {
+	t := &tap{}
+	n.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		answer := forward(request)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.requests, t.answers = append(t.requests, request), append(t.answers, answer)
+		return answer
+	})
+	return t
+}
+
+func (t *tap) seen() (requests, answers []*packet) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.requests), slices.Clone(t.answers)
+}
