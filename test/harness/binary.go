@@ -1,0 +1,101 @@
+// Package harness runs the real msh binary for tests and benchmarks.
+//
+//	acme, globex := harness.Pair(t, harness.Options{}, harness.Options{})
+//	harness.Agree("invoices", harness.Invoices, acme, globex)
+//	harness.Start(acme, globex)
+//	sent := acme.Submit("invoices", harness.Invoice(1))
+//	acme.WaitState(sent.ID, client.Acknowledged)
+//	got := globex.Receive(1)
+//
+// A fault ends the test, so call these from the test's own goroutine; [Node.Client] is for any other.
+package harness
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+// janitor waits for the test process to end, in whatever way. It then removes dir and kills its own process
+// group, which every msh joins.
+type janitor struct {
+	dir   string
+	group int
+	alive io.Closer // its input
+}
+
+var theJanitor = sync.OnceValues(func() (*janitor, error) {
+	dir, err := os.MkdirTemp("", "msh-harness-")
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command("sh", "-c", `trap '' INT TERM HUP; read -r _; rm -rf "$0"; kill -s KILL 0`, dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	alive, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &janitor{dir, cmd.Process.Pid, alive}, nil
+})
+
+var theBinary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("MSH_BINARY"); path != "" {
+		_, err := os.Stat(path)
+		return path, err
+	}
+	j, err := theJanitor()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(j.dir, "msh")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "example.com/msh/cmd/msh").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return path, visitSources()
+})
+
+// visitSources ties cached test results to the binary's sources: "go test" notes the folders that a test reads.
+func visitSources() error {
+	dirs, err := exec.Command("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", "example.com/msh/cmd/msh").Output()
+	for dir := range strings.Lines(string(dirs)) {
+		if err == nil {
+			err = filepath.WalkDir(strings.TrimSpace(dir), func(_ string, _ fs.DirEntry, err error) error { return err })
+		}
+	}
+	return err
+}
+
+// Binary returns the path of msh: the absolute path in MSH_BINARY, or else a build of this checkout, made once.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := theBinary()
+	Must(t, err)
+	return path
+}
+
+// Command prepares a program that cannot outlive the test process. Its environment is the test's,
+// less the proxy and MSH_ variables.
+func Command(t testing.TB, program string, args ...string) *exec.Cmd {
+	t.Helper()
+	j, err := theJanitor()
+	Must(t, err)
+	cmd := exec.Command(program, args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.group}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+		if !strings.HasPrefix(name, "MSH_") && !strings.HasSuffix(name, "_PROXY") {
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	return cmd
+}
