@@ -20,8 +20,15 @@ func main() {
 // commands lists them in the order of the help.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
+		c.demoCommand(),
 		c.initCommand(),
 		c.checkCommand(),
 		c.serveCommand(),
+		c.sendCommand(),
+		c.receiveCommand(),
+		c.pullCommand(),
+		c.inspectCommand(),
+		c.tokenCommand(),
+		c.versionCommand(),
 	}
 }

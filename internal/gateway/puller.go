@@ -20,6 +20,9 @@ type PullResult struct {
 	Err                           error
 }
 
+// Denied reports whether the partner refused the PullRequest, which trying again will not change.
+func (r PullResult) Denied() bool { return is[partnerError](r.Err) }
+
 // runPullers keeps one puller on each channel of the P-Modes in use.
 func (g *Gateway) runPullers(ctx context.Context) {
 	// A pull in progress may end before we do: the partner would otherwise hide its message until receipt_timeout.

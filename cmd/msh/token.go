@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/msh/client"
+)
+
+func (c *cli) tokenCommand() *cobra.Command {
+	return group("token", "Manage API tokens", c.tokenCreateCommand(), c.tokenListCommand(), c.tokenRevokeCommand())
+}
+
+func (c *cli) tokenCreateCommand() *cobra.Command {
+	var grant client.Grant
+	cmd := &cobra.Command{
+		Use:     "create NAME --scope SCOPE",
+		Short:   "Make a token, and print it",
+		Long:    "Make a token, and print it. Only its hash is kept, so it cannot be shown again.",
+		Example: "  msh token create erp --scope submit,receive --party globex",
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringSliceVar(&grant.Scopes, "scope", nil, "submit, receive, subscribe, publish, read or admin")
+	cmd.Flags().StringSliceVar(&grant.Parties, "party", nil, "confine it to messages from or to these parties")
+	_ = cmd.MarkFlagRequired("scope")
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		grant.Name = args[0]
+		token, err := api.CreateToken(ctx, grant)
+		if err != nil {
+			return err
+		}
+		return c.report(token, func() { c.say("%s", token.Secret) })
+	})
+}
+
+func (c *cli) tokenListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List tokens", Example: "  msh token list", Args: cobra.NoArgs}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, _ []string) error {
+		tokens, err := api.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		return c.report(map[string]any{"tokens": tokens}, func() {
+			rows := [][]string{{"ID", "NAME", "SCOPES", "PARTIES", "CREATED", "REVOKED"}}
+			for _, t := range tokens {
+				rows = append(rows, []string{t.ID, t.Name, strings.Join(t.Scopes, ","), strings.Join(t.Parties, ","), clock(t.CreatedAt), clock(t.RevokedAt)})
+			}
+			c.table(rows)
+		})
+	})
+}
+
+func (c *cli) tokenRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "revoke ID", Short: "End a token's use", Args: cobra.ExactArgs(1),
+		Example: "  msh token revoke 019b56e2-7c3a-7d10-8a55-1f0c2e9b4d77",
+	}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		if err := api.RevokeToken(ctx, args[0]); err != nil {
+			return err
+		}
+		return c.report(map[string]string{"revoked": args[0]}, func() { c.say("revoked %s", args[0]) })
+	})
+}
+
+// clock prints a time, or nothing for none.
+func clock(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
