@@ -1,0 +1,67 @@
+// Package folder delivers notifications as files.
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"example.com/msh/notify"
+)
+
+// Name is that of the Sink in notify.Options.
+const Name = "folder"
+
+// Sink maps the names that subscribers may use to folders, which are made when needed.
+type Sink map[string]string
+
+// Check refuses a name that has no folder.
+func (s Sink) Check(_ context.Context, name string) error {
+	if s[name] == "" {
+		return fmt.Errorf("no folder is named %.60q; the gateway's operator names them under broker.folders in msh.yaml", name)
+	}
+	return nil
+}
+
+// Send makes a file appear whole and synced. Its name is the publication's time and id, so no publisher
+// has a say in it, and a repeat replaces the first. Until then its name starts with a dot.
+func (s Sink) Send(ctx context.Context, p notify.Parcel) error {
+	if err := s.Check(ctx, p.Address); err != nil || p.Publication == nil {
+		return err
+	}
+	name := p.Publication.Time.UTC().Format("20060102T150405.000000Z") + "-" + p.ID + ".xml"
+	if err := write(s[p.Address], name, p.Body); err != nil {
+		// The subscriber reads this, and has no business with our paths.
+		if e, ok := errors.AsType[*os.PathError](err); ok {
+			err = e.Err
+		} else if e, ok := errors.AsType[*os.LinkError](err); ok {
+			err = e.Err
+		}
+		return fmt.Errorf("write to the folder named %q: %w", p.Address, err)
+	}
+	return nil
+}
+
+func write(dir, name string, body []byte) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".*.tmp")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(body)
+	if err = errors.Join(err, f.Chmod(0o640), f.Sync(), f.Close()); err == nil {
+		err = os.Rename(f.Name(), filepath.Join(dir, name))
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}

@@ -1,0 +1,90 @@
+// Package httpsink posts notifications to the URLs that an operator allows.
+package httpsink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"example.com/msh/notify"
+)
+
+// Options configure a Sink.
+type Options struct {
+	// Allow lists host names, patterns like *.example.com, addresses and networks. With none, every URL is refused.
+	Allow []string
+}
+
+// Sink is a notify.Sink whose addresses are URLs. It follows no redirect and uses no proxy, since either would get round Allow.
+type Sink struct {
+	allow     allowList
+	transport *http.Transport
+}
+
+// StatusError is a consumer's answer other than 2xx. Its body is not kept: a subscriber must not be able to read other servers with it.
+type StatusError int
+
+func (e StatusError) Error() string {
+	if e/100 == 3 {
+		return fmt.Sprintf("the consumer answered HTTP %d, and redirects are not followed", int(e))
+	}
+	return fmt.Sprintf("the consumer answered HTTP %d %s", int(e), http.StatusText(int(e)))
+}
+
+// New returns an error for an entry of Allow that does not parse.
+func New(opts Options) (*Sink, error) {
+	allow, err := parseAllowList(opts.Allow)
+	if err != nil {
+		return nil, err
+	}
+	return &Sink{allow, &http.Transport{
+		DialContext: allow.dial, DisableCompression: true, TLSHandshakeTimeout: time.Minute, MaxResponseHeaderBytes: 64 << 10,
+		MaxIdleConns: 1024, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, WriteBufferSize: 16 << 10,
+	}}, nil
+}
+
+// Close closes the idle connections.
+func (s *Sink) Close() { s.transport.CloseIdleConnections() }
+
+// Check refuses what is no HTTP URL, or names a host that is not allowed.
+func (s *Sink) Check(ctx context.Context, address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return errors.New("the address must be a URL that starts with http:// or https://")
+	}
+	return s.allow.check(ctx, u.Hostname())
+}
+
+// Send posts with a Content-Length, which consumers that speak HTTP 1.0 need. A user and password in the URL go as Basic.
+func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Address, bytes.NewReader(p.Body))
+	if err != nil {
+		return err
+	}
+	// An Idempotency-Key without a value is not sent, and lets net/http repeat on a connection that the consumer had closed.
+	req.Header = http.Header{"Content-Type": {p.ContentType}, "User-Agent": {"msh"}, "Idempotency-Key": nil}
+	for name, value := range p.Header {
+		req.Header[name] = []string{value} // as spelled: old SOAP stacks look for exactly SOAPAction
+	}
+	if user := req.URL.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	resp, err := s.transport.RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.ContentLength > 0 || len(resp.TransferEncoding) > 0 {
+		_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the connection can be used again
+	}
+	if resp.StatusCode/100 != 2 {
+		return StatusError(resp.StatusCode)
+	}
+	return nil
+}
