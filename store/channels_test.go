@@ -81,7 +81,7 @@ func TestExpire(t *testing.T) {
 		s.expire()
 		is(t, s.Expire(ctx, stale, nil), ErrLeaseLost)
 		m = s.message(m.ID)
-		equal(t, "never pulled", []any{m.State, m.Failure, s.count("jobs")}, []any{Failed, someFailure, 0})
+		equal(t, "never pulled", []any{m.State, m.Failure, s.count(work)}, []any{Failed, someFailure, 0})
 
 		m = s.offer(0)
 		job := must(s.pull("globex"))

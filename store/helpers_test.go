@@ -107,6 +107,9 @@ func (s fixture) sql(query string, values ...any) {
 	ok(s.t, s.write(s.t.Context(), func(t *tx) error { t.exec(query, values...); return nil }))
 }
 
+// work selects the jobs other than the publications of outcomes.
+const work = "jobs WHERE kind <> 'fanout'"
+
 func (s fixture) count(from string) (n int) {
 	s.t.Helper()
 	ok(s.t, s.read(s.t.Context(), func(t *tx) error { t.row(`SELECT count(*) FROM `+from, nil, &n); return nil }))

@@ -21,7 +21,7 @@ type Reception struct {
 	Callbacks   []NewJob      // queued for a duplicate too, since its sender lacks the first Receipt
 }
 
-// Receive stores a message and puts it in the inbox. For a duplicate it stores nothing, and returns the id of the first.
+// Receive stores a message and delivers it. For a duplicate it stores nothing, and returns the id of the first.
 func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate bool, err error) {
 	m := &r.Message
 	m.Direction, m.State = In, Received
@@ -29,7 +29,7 @@ func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate 
 		t.markSeen(r.Sender, m.MessageID, m.ID, r.Fingerprint, t.now.Add(r.Window))
 		t.insertMessage(m, r.Fingerprint, "", r.Parts)
 		t.addEvidence(m.ID, r.Evidence)
-		t.enqueue(inboxJob(m))
+		t.deliver(m, inboxJob(m))
 		for _, job := range r.Callbacks {
 			t.enqueue(job)
 		}
@@ -54,6 +54,18 @@ func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate 
 		return nil
 	})
 	return id, true, err
+}
+
+// deliver hands over a message that has just become received. Publications keep the order of these calls.
+func (t *tx) deliver(m *Message, inbox NewJob) {
+	if m.Topic != "" {
+		t.publishState(m.Topic, m)
+	}
+	if m.TopicOnly {
+		t.setState(m, Delivered, nil)
+	} else {
+		t.enqueue(inbox)
+	}
 }
 
 // markSeen fails the transaction with errUnique for a duplicate.

@@ -141,6 +141,7 @@ func (s *Store) eachLease(ctx context.Context, leases []string, f func(t *tx, m 
 }
 
 // Redeliver puts a delivered or parked message in the inbox again, under the same id.
+// One that went to its topic alone is published again.
 func (s *Store) Redeliver(ctx context.Context, id string) (*Message, error) {
 	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
 		job := inboxJob(m)
@@ -151,6 +152,11 @@ func (s *Store) Redeliver(ctx context.Context, id string) (*Message, error) {
 			t.exec(`UPDATE jobs SET due_at = $2, refusals = 0 WHERE subject = $1 AND kind = 'inbox'`, id, t.now)
 			t.hintJob(job.Kind, job.Destination, t.now)
 		case Delivered:
+			if m.TopicOnly {
+				t.setState(m, Received, nil)
+				t.deliver(m, job)
+				return nil
+			}
 			t.enqueue(job)
 		default:
 			return &StateError{m.State}

@@ -44,7 +44,7 @@ func TestLeaseLifeCycle(t *testing.T) {
 			equal(t, "expedited", job.Subject, want)
 			ok(t, s.Finish(ctx, job))
 		}
-		equal(t, "jobs left", s.count("jobs"), 2)
+		equal(t, "jobs left", s.count(work), 2)
 	})
 }
 
@@ -65,7 +65,7 @@ func TestEachJobGoesToOneTaker(t *testing.T) {
 				}
 			}
 		})
-		equal(t, "taken, and left", []int{int(taken.Load()), s.count("jobs")}, []int{jobs, 0})
+		equal(t, "taken, and left", []int{int(taken.Load()), s.count(work)}, []int{jobs, 0})
 	})
 }
 
@@ -108,11 +108,11 @@ func TestOrderKeyUnderConcurrentChanges(t *testing.T) {
 				changes = append(changes, func() error { return errOf(s.Cancel(ctx, second, nil)) })
 			}
 			together(t, len(changes), func(i int) error { return changes[i]() })
-			equal(t, "jobs, and due", []int{s.count("jobs"), s.count("jobs WHERE due_at IS NOT NULL")}, []int{1, 1})
+			equal(t, "jobs, and due", []int{s.count(work), s.count(work + " AND due_at IS NOT NULL")}, []int{1, 1})
 		}
 		ok(t, s.Finish(ctx, s.lease(KindPush, "globex")))
 		together(t, 8, func(int) error { submit(); return nil })
-		equal(t, "due", s.count("jobs WHERE due_at IS NOT NULL"), 1)
-		equal(t, "ahead of it", s.count("jobs WHERE id < "+strconv.FormatInt(s.lease(KindPush, "globex").ID, 10)), 0)
+		equal(t, "due", s.count(work+" AND due_at IS NOT NULL"), 1)
+		equal(t, "ahead of it", s.count(work+" AND id < "+strconv.FormatInt(s.lease(KindPush, "globex").ID, 10)), 0)
 	})
 }

@@ -71,6 +71,10 @@ type Header struct {
 	MPC            string     `json:"mpc,omitempty"`
 	Properties     []Property `json:"properties,omitempty"`
 	Payloads       []Payload  `json:"payloads,omitempty"`
+
+	// An inbound message is published on Topic, if it has one, and goes to the inbox unless it is TopicOnly.
+	Topic     string `json:"topic,omitempty"`
+	TopicOnly bool   `json:"topic_only,omitempty"`
 }
 
 // Value is a PartyId, Service or AgreementRef with its type.
@@ -174,11 +178,15 @@ func (t *tx) insertMessage(m *Message, fingerprint []byte, idempotencyKey string
 
 // setState is the one place where a stored message changes state. The message must be locked.
 func (t *tx) setState(m *Message, state State, failure *Failure) {
+	outcome := m.Direction == Out && state != m.State && !state.Pending()
 	m.State, m.Failure, m.Updated = state, failure, t.now
 	m.Version++
 	t.exec(`UPDATE messages SET state = $2, failure = $3, version = $4, updated_at = $5 WHERE id = $1`,
 		m.ID, state, t.json(failure), m.Version, t.now)
 	t.hintMessage(m.ID)
+	if outcome {
+		t.publishState(statusTopic+string(state), m)
+	}
 }
 
 // addEvidence stores the fields of e that are set, and keeps the others.

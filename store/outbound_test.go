@@ -67,7 +67,7 @@ func TestSubmitIsIdempotent(t *testing.T) {
 		taken := submission()
 		taken.Message.MessageID = got[0].MessageID
 		is(t, errOf(s.Submit(t.Context(), taken)), ErrMessageIDTaken)
-		equal(t, "messages and jobs", []int{s.count("messages"), s.count("jobs")}, []int{1, 1})
+		equal(t, "messages and jobs", []int{s.count("messages"), s.count(work)}, []int{1, 1})
 
 		ok(t, errOf(submit("initech", "key", "b")))
 		ok(t, errOf(submit("acme", "M\xfcller", "a")))
@@ -94,7 +94,7 @@ func TestAttemptsAreRecorded(t *testing.T) {
 		s.advance(time.Hour)
 		evidence := Evidence{[]byte("envelope"), []byte("body"), []byte("receipt"), []byte("chain")}
 		m = s.begin()(OutcomeAcknowledged, Ending{State: Acknowledged, Evidence: evidence})
-		equal(t, "done", []any{m.State, m.Failure == nil, s.count("jobs"), changes}, []any{Acknowledged, true, 0, 2})
+		equal(t, "done", []any{m.State, m.Failure == nil, s.count(work), changes}, []any{Acknowledged, true, 0, 2})
 		equal(t, "evidence", must(s.Evidence(ctx, m.ID)), evidence)
 		equal(t, "next attempt", must(s.NextAttempt(ctx, m.ID)), time.Time{})
 		list := must(s.Attempts(ctx, m.ID))
@@ -132,7 +132,7 @@ func TestAStateClaimsNoMoreThanIsKnown(t *testing.T) {
 			ok(t, s.GiveUp(t.Context(), s.lease(KindPush, "globex"), someFailure))
 			s.wantState(id, failed)
 			equal(t, fmt.Sprint("Cancel after ", earlier), must(s.Cancel(t.Context(), after(), someFailure)).Failure, warning)
-			equal(t, "jobs", s.count("jobs"), 0)
+			equal(t, "jobs", s.count(work), 0)
 		}
 	})
 }
@@ -152,7 +152,7 @@ func TestOnlyAReceiptCountsAfterTheLeaseIsLost(t *testing.T) {
 		equal(t, "after an Error", first(OutcomeRefused, Ending{State: Rejected}).State, Queued)
 		second(OutcomeAcknowledged, Ending{State: Acknowledged})
 		s.wantState(m.ID, Acknowledged)
-		equal(t, "jobs", s.count("jobs"), 0)
+		equal(t, "jobs", s.count(work), 0)
 	})
 }
 
@@ -170,7 +170,7 @@ func TestRetryAndCancel(t *testing.T) {
 		equal(t, "after the attempt", end(OutcomeUnknown, Ending{RetryAt: s.Now()}).State, Cancelled)
 
 		together(t, 8, func(int) error { return errOf(s.Retry(ctx, id, pushJobs(id))) })
-		equal(t, "jobs", s.count("jobs"), 1)
+		equal(t, "jobs", s.count(work), 1)
 		s.wantState(id, Queued)
 		s.begin()(OutcomeAcknowledged, Ending{State: Acknowledged})
 		refusedAs(t, errOf(s.Retry(ctx, id, nil)), Acknowledged)

@@ -65,6 +65,9 @@ func (s *Store) Publish(ctx context.Context, list []Publication) error {
 	})
 }
 
+// statusTopic and a state make the topic of an outbound message's outcome.
+const statusTopic = "as4/status/"
+
 // publishState tells of the state that a message has just been given.
 func (t *tx) publishState(topic string, m *Message) {
 	t.publish(m.ID, &Publication{ID: NewID(), Topic: topic, Parties: []string{m.From, m.To},

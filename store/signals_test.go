@@ -20,7 +20,7 @@ func TestReceiptRacesTheLastRetry(t *testing.T) {
 				return nil
 			})
 			m = s.message(m.ID)
-			equal(t, "message", []any{m.State, m.Failure == nil, s.count("jobs")}, []any{Acknowledged, true, 0})
+			equal(t, "message", []any{m.State, m.Failure == nil, s.count(work)}, []any{Acknowledged, true, 0})
 			equal(t, "attempt", must(s.Attempts(t.Context(), m.ID))[0].Outcome, OutcomeAcknowledged)
 			equal(t, "evidence", must(s.Evidence(t.Context(), m.ID)),
 				Evidence{[]byte("envelope"), []byte("body"), []byte("first"), []byte("chain")})

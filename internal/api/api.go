@@ -18,12 +18,14 @@ import (
 	"example.com/msh/client"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
+	"example.com/msh/notify"
 	"example.com/msh/store"
 )
 
 // Options holds what the API works on.
 type Options struct {
 	Gateway *gateway.Gateway
+	Broker  *notify.Broker
 	Store   *store.Store
 	Limits  config.Limits
 	Log     *slog.Logger
@@ -34,6 +36,7 @@ type Options struct {
 // API is an http.Handler.
 type API struct {
 	gateway *gateway.Gateway
+	broker  *notify.Broker
 	store   *store.Store
 	limits  config.Limits
 	log     *slog.Logger
@@ -50,7 +53,7 @@ type API struct {
 // New builds the routes.
 func New(opts Options) (*API, error) {
 	a := &API{
-		gateway: opts.Gateway, store: opts.Store, limits: opts.Limits, log: opts.Log,
+		gateway: opts.Gateway, broker: opts.Broker, store: opts.Store, limits: opts.Limits, log: opts.Log,
 		router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
 	}
 	a.serving, a.stop = context.WithCancel(context.Background())

@@ -120,10 +120,3 @@ type Log struct {
 	Level  slog.Level
 	Format string
 }
-
-// Broker holds the notification broker's settings.
-type Broker struct {
-	// AllowSinks are the host names, addresses and CIDR networks that
-	// subscriptions may send to.
-	AllowSinks []string
-}

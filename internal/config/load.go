@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -117,9 +116,7 @@ func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	log := m("log").Map("level", "format")
 	_ = c.Log.Level.UnmarshalText([]byte(log("level").OneOf("info", "debug", "info", "warn", "error"))) // slog knows all four
 	c.Log.Format = log("format").OneOf("text", "text", "json")
-	for _, v := range m("broker").Map("allow_sinks")("allow_sinks").List() {
-		c.Broker.AllowSinks = append(c.Broker.AllowSinks, v.Match("", "a host name, an address or a network such as 10.0.0.0/8", validSink))
-	}
+	c.Broker = c.readBroker(m("broker"))
 }
 
 // abs resolves a path from the gateway's folder. An empty one stays empty.
@@ -134,12 +131,6 @@ func validAddress(s string) bool {
 	_, port, splitErr := net.SplitHostPort(s)
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return splitErr == nil && portErr == nil && !strings.ContainsAny(s, "/ ")
-}
-
-func validSink(s string) bool {
-	_, prefixErr := netip.ParsePrefix(s)
-	_, addrErr := netip.ParseAddr(s)
-	return prefixErr == nil || addrErr == nil || hostName.MatchString(s)
 }
 
 func (c *Config) readListener(v yamlfile.Value, def string) Listener {

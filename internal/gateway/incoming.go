@@ -205,9 +205,9 @@ func (in *incoming) signerDER() (der []byte) {
 	return der
 }
 
-// kept is the envelope as it may be stored: as it came, unless it holds a password.
+// kept is the envelope as it may be stored: as it came, unless it holds a password or needs its transport's charset.
 func (in *incoming) kept() []byte {
-	if !slices.ContainsFunc(soap.Children(in.env.Header, wssec.Namespace, "Security"), func(security *etree.Element) bool {
+	if tellsItsCharset(in.raw, in.charset) && !slices.ContainsFunc(soap.Children(in.env.Header, wssec.Namespace, "Security"), func(security *etree.Element) bool {
 		return soap.Child(security, wssec.Namespace, "UsernameToken") != nil
 	}) {
 		return in.raw
@@ -218,4 +218,11 @@ func (in *incoming) kept() []byte {
 		return nil
 	}
 	return withoutPassword(env)
+}
+
+// tellsItsCharset reports whether an envelope reads the same without the transport's charset, which is not stored.
+func tellsItsCharset(envelope []byte, charset string) bool {
+	firstTag, _, _ := bytes.Cut(envelope, []byte(">"))
+	_, declared, declares := bytes.Cut(bytes.ToLower(firstTag), []byte(" encoding"))
+	return charset == "" || strings.EqualFold(charset, "utf-8") && (!declares || bytes.Contains(declared, []byte("utf-8")))
 }

@@ -81,9 +81,6 @@ func (s *setup) lacks(leg *pmode.Leg) (list []string) {
 			list = append(list, "pull.authorize: tls needs as4.tls.client_auth in "+config.FileName)
 		}
 	}
-	if leg.To.Local && leg.Deliver == pmode.DeliverTopic {
-		list = append(list, "deliver: topic is not supported yet")
-	}
 	return list
 }
 

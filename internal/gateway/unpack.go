@@ -17,6 +17,7 @@ import (
 	"example.com/msh/internal/ebms"
 	"example.com/msh/internal/soap"
 	"example.com/msh/mime"
+	"example.com/msh/pmode"
 	"example.com/msh/signals"
 	"example.com/msh/store"
 )
@@ -61,6 +62,9 @@ func (in *incoming) unpack(parts attachments) (store.Reception, error) {
 		}
 	}
 	m := messageOf(in.user(), in.leg, u.payloads)
+	if in.leg.Deliver != pmode.DeliverInbox {
+		m.Topic, m.TopicOnly = in.leg.Topic, in.leg.Deliver == pmode.DeliverTopic
+	}
 	return store.Reception{Message: m, Parts: u.blobs, Evidence: evidence,
 		Fingerprint: fingerprint([]any{m.To, m.Service, m.Action, u.essence})}, nil
 }

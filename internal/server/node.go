@@ -17,6 +17,7 @@ import (
 type node struct {
 	store   *store.Store
 	gateway *gateway.Gateway
+	broker  *broker
 	api     *api.API
 }
 
@@ -32,7 +33,10 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 	}
 	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log})
 	if err == nil {
-		n.api, err = api.New(api.Options{Gateway: n.gateway, Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
+		n.broker, err = newBroker(cfg.Broker, n.store, n.gateway, log)
+	}
+	if err == nil {
+		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())

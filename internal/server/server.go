@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/folder"
@@ -106,18 +107,16 @@ func (s *Server) Run(ctx context.Context) error {
 	s.rest.serve(s.api, s.log, stop)
 	s.log.Info("listening", addresses...)
 
-	worked := make(chan struct{})
-	go func() {
-		defer close(worked)
-		s.gateway.Run(ctx)
-	}()
+	var work sync.WaitGroup
+	work.Go(func() { s.gateway.Run(ctx) })
+	work.Go(func() { s.broker.run(ctx) })
 	<-ctx.Done()
 
 	// The API goes last: it tells load balancers that we are unready, and takes the backend's last acks.
 	s.api.Stop()
 	s.log.Info("stopping")
 	err := s.partners.shutdown()
-	<-worked
+	work.Wait()
 	err = errors.Join(err, s.rest.shutdown(), folder.ForgetAPI(s.config), s.store.Close())
 	s.log.Info("stopped")
 	return err

@@ -1,0 +1,140 @@
+// Package amqp delivers notifications over AMQP 1.0, which is also the way into JMS brokers.
+package amqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	goamqp "github.com/Azure/go-amqp"
+
+	"example.com/msh/notify"
+)
+
+// Name is that of the Sink in notify.Options.
+const Name = "amqp"
+
+// Target is a queue or topic on an AMQP broker.
+type Target struct {
+	URL     string // amqp:// or amqps://, with user and password if it wants them
+	Address string // as that broker spells it, such as /queue/invoices
+}
+
+// Check refuses a malformed target, in words that leave its password out.
+func (t Target) Check() error {
+	if u, err := url.Parse(t.URL); err != nil || u.Scheme != "amqp" && u.Scheme != "amqps" || u.Hostname() == "" || t.Address == "" {
+		return errors.New("give an address, and a url like amqps://USER:PASSWORD@HOST with special characters percent-encoded")
+	}
+	return nil
+}
+
+// Sink keeps one connection for each of its targets, opened at the first notification and after a failure.
+type Sink struct{ targets map[string]*target }
+
+type target struct {
+	Target
+	idle chan *link // holds one value, nil without a connection; taking it is a lock that a context can give up on
+}
+
+type link struct {
+	conn   *goamqp.Conn
+	sender *goamqp.Sender
+}
+
+// New takes the targets by the names that subscribers may use. It connects to none yet.
+func New(targets map[string]Target) (*Sink, error) {
+	s := &Sink{targets: map[string]*target{}}
+	for name, t := range targets {
+		if err := t.Check(); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		s.targets[name] = &target{t, make(chan *link, 1)}
+		s.targets[name].idle <- nil
+	}
+	return s, nil
+}
+
+// Close waits for the sends in progress, and closes the connections.
+func (s *Sink) Close() {
+	for _, t := range s.targets {
+		if l := <-t.idle; l != nil {
+			_ = l.conn.Close()
+		}
+		t.idle <- nil
+	}
+}
+
+// Check refuses a name that has no target.
+func (s *Sink) Check(_ context.Context, name string) error {
+	if s.targets[name] == nil {
+		return fmt.Errorf("no AMQP target is named %.60q; the gateway's operator names them under broker.amqp in msh.yaml", name)
+	}
+	return nil
+}
+
+// Send returns nil only once the broker has accepted a durable message.
+func (s *Sink) Send(ctx context.Context, p notify.Parcel) (err error) {
+	if err := s.Check(ctx, p.Address); err != nil || p.Publication == nil {
+		return err
+	}
+	t := s.targets[p.Address]
+	var l *link
+	select {
+	case l = <-t.idle:
+		defer func() { t.idle <- l }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if l == nil {
+		if l, err = t.connect(ctx); err != nil {
+			return err
+		}
+	}
+	if err = l.send(ctx, message(p)); err != nil {
+		go l.conn.Close() //nolint:errcheck // it waits for a broker that may be silent
+		l = nil
+	}
+	return err
+}
+
+func (t *target) connect(ctx context.Context) (*link, error) {
+	// A user in the URL replaces ANONYMOUS with PLAIN.
+	conn, err := goamqp.Dial(ctx, t.URL, &goamqp.ConnOptions{SASLType: goamqp.SASLTypeAnonymous()})
+	if err != nil {
+		return nil, err
+	}
+	l := &link{conn: conn}
+	session, err := conn.NewSession(ctx, nil)
+	if err == nil {
+		l.sender, err = session.NewSender(ctx, t.Address, &goamqp.SenderOptions{
+			SettlementMode: goamqp.SenderSettleModeUnsettled.Ptr(), TargetDurability: goamqp.DurabilityUnsettledState,
+		})
+	}
+	if err != nil {
+		go conn.Close() //nolint:errcheck // as in Send
+		return nil, err
+	}
+	return l, nil
+}
+
+// send reads the outcome itself, since the library's Send takes "released" for success.
+func (l *link) send(ctx context.Context, m *goamqp.Message) error {
+	receipt, err := l.sender.SendWithReceipt(ctx, m, nil)
+	if err != nil {
+		return err
+	}
+	state, err := receipt.Wait(ctx)
+	if _, accepted := state.(*goamqp.StateAccepted); err == nil && !accepted {
+		return fmt.Errorf("the AMQP broker did not accept the message: %v", state)
+	}
+	return err
+}
+
+func message(p notify.Parcel) *goamqp.Message {
+	m, topic := goamqp.NewMessage(p.Body), string(p.Publication.Topic)
+	m.Header = &goamqp.MessageHeader{Durable: true, Priority: 4} // the standard's default priority, which Go's zero is not
+	m.Properties = &goamqp.MessageProperties{MessageID: p.ID, ContentType: &p.ContentType, CreationTime: &p.Publication.Time}
+	m.ApplicationProperties = map[string]any{"topic": topic, "action": p.Publication.Action, "subscription": p.Subscription.ID}
+	return m
+}
