@@ -4,12 +4,28 @@ package bench
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 )
 
 // CPUTime is the user and system time of all threads of a process, in steps of 10 ms. Like Memory, it needs Linux.
 func CPUTime(pid int) (time.Duration, error) { return statTime(pid, 2) }
+
+// FamilyCPUTime is CPUTime with that of the process's children, living and dead: a PostgreSQL server's.
+func FamilyCPUTime(pid int) (time.Duration, error) {
+	children, err := procFile(pid, fmt.Sprintf("task/%d/children", pid))
+	if err != nil {
+		return 0, err
+	}
+	sum, err := statTime(pid, 4)
+	for _, child := range strings.Fields(children) {
+		id, _ := strconv.Atoi(child)
+		spent, _ := CPUTime(id) // none if it has ended just now
+		sum += spent
+	}
+	return sum, err
+}
 
 // statTime adds up so many of utime, stime, cutime and cstime: fields 14 to 17 of proc_pid_stat(5).
 func statTime(pid, count int) (sum time.Duration, err error) {

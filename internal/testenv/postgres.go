@@ -107,6 +107,15 @@ func (p *Postgres) Crash() error {
 	return p.run("pg_ctl", "stop", "--wait", "--pgdata=data", "--mode=immediate")
 }
 
+// Pid is the id of the running server's first process.
+func (p *Postgres) Pid() (pid int, err error) {
+	text, err := os.ReadFile(filepath.Join(p.dir, "data", "postmaster.pid"))
+	if err == nil {
+		_, err = fmt.Sscan(string(text), &pid)
+	}
+	return pid, err
+}
+
 // Close stops the server, if it was started, and removes its files.
 func (p *Postgres) Close() {
 	if p.alive != nil {
