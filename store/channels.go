@@ -28,8 +28,8 @@ func (s *Store) Pull(ctx context.Context, r PullRequest) (job *Job, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		t.useNonces(r.Party, r.Nonces, r.Stale)
 		job = t.leaseOne(KindMPC, channel, r.Term)
-		t.exec(`INSERT INTO pulls (destination, pulled_at) VALUES ($1, $2)
-			ON CONFLICT (destination) DO UPDATE SET pulled_at = excluded.pulled_at`, channel, t.now)
+		t.exec(`INSERT INTO channels (destination, stripe, depth, pulled_at) VALUES ($1, `+t.dialect.stripe+`, 0, $2)
+			ON CONFLICT (destination, stripe) DO UPDATE SET pulled_at = excluded.pulled_at`, channel, t.now)
 		return nil
 	})
 	if errors.Is(err, errUnique) {
@@ -58,31 +58,50 @@ func (t *tx) useNonces(party string, nonces []string, stale time.Time) {
 	}
 }
 
+// countJob keeps the depth of a channel. Whatever adds or removes a job of KindMPC must call it.
+func (t *tx) countJob(kind, destination string, change int) {
+	if kind == KindMPC {
+		t.exec(`INSERT INTO channels (destination, stripe, depth) VALUES ($1, `+t.dialect.stripe+`, $2)
+			ON CONFLICT (destination, stripe) DO UPDATE SET depth = channels.depth + excluded.depth`, destination, change)
+	}
+}
+
 // Channel is the state of one party's queue on an MPC.
 type Channel struct {
 	Party, MPC string
 	Waiting    int       // on offer
 	Pulled     int       // hidden until their Receipt comes or times out
-	Oldest     time.Time // when the oldest of them all was queued
+	Oldest     time.Time // when the oldest at the head of the queue was queued
 	LastPull   time.Time
 }
 
-// Channels lists the queues that hold messages or have been pulled.
+// Channels lists the queues that hold messages or have been pulled. A deep queue costs no more than a short one.
 func (s *Store) Channels(ctx context.Context) (list []Channel, err error) {
 	err = s.read(ctx, func(t *tx) error {
-		t.rows(`SELECT destination, CAST(sum(waiting) AS BIGINT), CAST(sum(pulled) AS BIGINT), min(oldest), max(pulled_at) FROM (
-				SELECT destination, count(*) FILTER (WHERE hidden_until <= $1) AS waiting, count(*) FILTER (WHERE hidden_until > $1) AS pulled,
-					min(created_at) AS oldest, CAST(NULL AS BIGINT) AS pulled_at FROM jobs WHERE kind = 'mpc' GROUP BY destination
-				UNION ALL SELECT destination, 0, 0, NULL, pulled_at FROM pulls) AS channels
-			GROUP BY destination ORDER BY destination`, args{t.now}, func(r scanner) error {
+		t.rows(`SELECT destination, CAST(sum(depth) AS BIGINT), max(pulled_at) FROM channels GROUP BY destination
+			HAVING sum(depth) > 0 OR max(pulled_at) IS NOT NULL ORDER BY destination`, nil, func(r scanner) error {
 			var c Channel
 			var name string
-			err := r.Scan(&name, &c.Waiting, &c.Pulled, timeColumn{&c.Oldest}, timeColumn{&c.LastPull})
+			err := r.Scan(&name, &c.Waiting, timeColumn{&c.LastPull})
 			c.Party, c.MPC, _ = strings.Cut(name, " ")
 			list = append(list, c)
 			return err
 		})
+		for i := range list {
+			if list[i].Waiting > 0 {
+				t.readHead(&list[i])
+			}
+		}
 		return nil
 	})
 	return list, err
+}
+
+// readHead looks as far as the hundredth job that was never pulled. Those that were keep their place, at the head.
+func (t *tx) readHead(c *Channel) {
+	const channel = ` FROM jobs WHERE kind = 'mpc' AND destination = $1`
+	t.row(`SELECT count(*) FILTER (WHERE hidden_until > $2), min(created_at)`+channel+` AND due_at <= COALESCE(
+			(SELECT due_at`+channel+` AND due_at IS NOT NULL AND attempts = 0 ORDER BY due_at LIMIT 1 OFFSET 99), 9223372036854775807)`,
+		args{ChannelName(c.Party, c.MPC), t.now}, &c.Pulled, timeColumn{&c.Oldest})
+	c.Waiting = max(c.Waiting-c.Pulled, 0)
 }

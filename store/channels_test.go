@@ -95,3 +95,20 @@ func TestExpire(t *testing.T) {
 		s.wantState(m.ID, Unconfirmed)
 	})
 }
+
+func TestChannelDepthFollowsItsJobs(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		first := s.offer(time.Hour)
+		together(t, 8, func(int) error {
+			for range 20 {
+				s.offer(time.Hour)
+			}
+			return errOf(s.Cancel(t.Context(), s.offer(time.Hour).ID, nil))
+		})
+		for range 120 {
+			must(s.pull("globex"))
+		}
+		c := must(s.Channels(t.Context()))[0]
+		equal(t, "waiting, pulled and oldest", []any{c.Waiting, c.Pulled, c.Oldest}, []any{41, 120, first.Created})
+	})
+}

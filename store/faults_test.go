@@ -42,9 +42,9 @@ func TestOneBadMemberDoesNotFailItsGroup(t *testing.T) {
 	s.sql(`PRAGMA max_page_count = 200`)
 	for name, bad := range map[string]func(*tx) error{
 		"refuses":        func(*tx) error { return ErrNotSame },
-		"breaks a rule":  func(t *tx) error { t.exec(`INSERT INTO pulls VALUES ('x', NULL)`); return nil },
+		"breaks a rule":  func(t *tx) error { t.exec(`INSERT INTO frozen (message) VALUES ('x')`); return nil },
 		"fills the disk": func(t *tx) error { t.enqueue(NewJob{Body: make([]byte, 2<<20)}); return nil },
-		"ends the group": func(t *tx) error { t.exec(`INSERT OR ROLLBACK INTO pulls VALUES ('x', NULL)`); return nil },
+		"ends the group": func(t *tx) error { t.exec(`INSERT OR ROLLBACK INTO frozen (message) VALUES ('x')`); return nil },
 	} {
 		s.sql(`DELETE FROM jobs`)
 		var group []*member

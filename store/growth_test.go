@@ -80,7 +80,11 @@ func TestWorkDoesNotGrowWithTheBacklog(t *testing.T) {
 				}
 			}
 			for name, pages := range worst {
-				if pages > 4*small[name]+40 { // a deeper tree costs a little more
+				allowed := 4*small[name] + 40 // a deeper tree costs a little more
+				if name == "Channels" {
+					allowed += 400 // it reads the first hundred jobs twice
+				}
+				if pages > allowed {
 					t.Errorf("%s, %s: %d pages, and %d without a backlog", name, statistics, pages, small[name])
 				}
 			}
@@ -114,6 +118,7 @@ func (s fixture) fill(rows int) {
 		SELECT CASE i % 3 WHEN 0 THEN 'push' WHEN 1 THEN 'mpc' ELSE 'inbox' END,
 			CASE i % 3 WHEN 0 THEN 'hooli' WHEN 1 THEN 'hooli mpc' ELSE 'bulk hooli acme' END,
 			'00' || i, CASE i % 2 WHEN 0 THEN 'long' END, CASE i % 2 WHEN 1 THEN i END, i, i FROM numbers`)
+	s.sql(`INSERT INTO channels (destination, stripe, depth) VALUES ('hooli mpc', -1, $1)`, rows/3)
 }
 
 func (s fixture) pushSteps(step func(string)) {
@@ -149,6 +154,8 @@ func (s fixture) pullSteps(step func(string)) {
 	step("Submit for pulling")
 	must(s.pull("hooli", NewID()))
 	step("Pull from the backlog")
+	must(s.Channels(ctx))
+	step("Channels")
 	job := must(s.pull("globex", NewID()))
 	n := must(s.BeginAttempt(ctx, job, Beginning{Deadline: s.Now()}))
 	ok(s.t, s.Renew(ctx, job, term))

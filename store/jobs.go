@@ -61,6 +61,7 @@ func (t *tx) enqueue(j NewJob) {
 	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, first_due_at, due_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN EXISTS (SELECT 1 FROM jobs WHERE order_key = $4) THEN NULL ELSE CAST($7 AS BIGINT) END)`,
 		j.Kind, j.Destination, j.Subject, nullable(j.OrderKey), j.Body, t.now, j.Due)
+	t.countJob(j.Kind, j.Destination, +1)
 	t.hintJob(j.Kind, j.Destination, j.Due)
 }
 
@@ -197,13 +198,15 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 		// The key before the row: whoever holds the key may be about to make this very job due.
 		t.exec(fmt.Sprintf(t.dialect.lockKey, "order_key")+` FROM jobs WHERE `+condition, values...)
 	}
-	var keys []string
-	t.rows(`DELETE FROM jobs WHERE `+condition+` RETURNING COALESCE(order_key, '')`, values, func(r scanner) error {
-		keys = append(keys, "")
-		return r.Scan(&keys[len(keys)-1])
+	var removed []NewJob
+	t.rows(`DELETE FROM jobs WHERE `+condition+` RETURNING kind, destination, COALESCE(order_key, '')`, values, func(r scanner) error {
+		var j NewJob
+		err := r.Scan(&j.Kind, &j.Destination, &j.OrderKey)
+		removed = append(removed, j)
+		return err
 	})
-	for _, key := range keys {
-		if key == "" {
+	for _, j := range removed {
+		if t.countJob(j.Kind, j.Destination, -1); j.OrderKey == "" {
 			continue
 		}
 		var kind, destination string
@@ -212,11 +215,11 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 		// With = for BETWEEN, PostgreSQL may look for it by walking all jobs in id order.
 		if t.row(`UPDATE jobs SET due_at = first_due_at
 			WHERE id = (SELECT id FROM jobs WHERE order_key BETWEEN $1 AND $1 ORDER BY order_key, id LIMIT 1)
-			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{key}, &kind, &destination, timeColumn{&due}) {
+			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{j.OrderKey}, &kind, &destination, timeColumn{&due}) {
 			t.hintJob(kind, destination, due)
 		}
 	}
-	return len(keys) > 0
+	return len(removed) > 0
 }
 
 // Expedite makes a destination's postponed jobs due now, in the order they were added.

@@ -33,6 +33,7 @@ func postgresDialect() dialect {
 		skipLocked: " FOR UPDATE SKIP LOCKED",
 		lockKey:    `SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))`,
 		rowID:      "ctid",
+		stripe:     "pg_backend_pid() % 32",
 		among:      "= ANY (ARRAY(%s))",
 	}
 }

@@ -23,10 +23,11 @@ const (
 
 func sqliteDialect() dialect {
 	return dialect{
-		types: strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
-		clock: `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
-		rowID: "rowid",
-		among: "IN (%s)",
+		types:  strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
+		clock:  `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
+		rowID:  "rowid",
+		stripe: "0",
+		among:  "IN (%s)",
 	}
 }
 

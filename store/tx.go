@@ -45,6 +45,7 @@ type dialect struct {
 	skipLocked string
 	lockKey    string // takes a lock named %s until the commit; empty where there is one writer
 	rowID      string // the column that holds a row's place in its table
+	stripe     string // a small number that differs between most connections that write at once
 	among      string // tests for a value of the subquery %s, which runs once and is never planned as a join
 }
 

@@ -113,9 +113,13 @@ CREATE INDEX jobs_subject ON jobs (subject);
 CREATE INDEX jobs_order ON jobs (order_key, id) WHERE order_key IS NOT NULL;
 CREATE INDEX jobs_inbox ON jobs (due_at, id) WHERE kind || '' = 'inbox';
 
-CREATE TABLE pulls (
-  destination {key} PRIMARY KEY,
-  pulled_at   BIGINT NOT NULL
+-- A channel's depth is the sum of its rows. Each connection keeps to a stripe, so that they seldom wait for each other.
+CREATE TABLE channels (
+  destination {key} NOT NULL,
+  stripe      INTEGER NOT NULL,
+  depth       BIGINT NOT NULL,
+  pulled_at   BIGINT,
+  PRIMARY KEY (destination, stripe)
 );
 
 CREATE TABLE refusals (
