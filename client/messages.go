@@ -93,6 +93,7 @@ type Property struct {
 type Payload struct {
 	ContentID   string     `json:"content_id,omitempty"`
 	ContentType string     `json:"content_type"`
+	Filename    string     `json:"filename,omitempty" doc:"From Content-Disposition. No signature covers it, and a partner's may hold a path."`
 	Size        int64      `json:"size" doc:"In bytes, not compressed."`
 	SHA256      string     `json:"sha256" doc:"Of those bytes, in hex."`
 	Properties  []Property `json:"properties" nullable:"false"`
@@ -133,7 +134,7 @@ type Attempt struct {
 
 // Signal is a Receipt or an Error that came in a request of its own.
 type Signal struct {
-	Kind           string    `json:"kind" doc:"Either receipt or error."`
+	Kind           string    `json:"kind" doc:"One of receipt, error, warning."`
 	MessageID      string    `json:"message_id" doc:"The signal's own."`
 	Authenticated  bool      `json:"authenticated"`
 	Error          *Failure  `json:"error,omitempty" doc:"The Error, or what is wrong with the Receipt."`

@@ -36,6 +36,7 @@ type Upload struct {
 	Content     io.Reader  `json:"-"`
 	ContentType string     `json:"content_type,omitempty" doc:"By default the part's own, else application/octet-stream."`
 	ContentID   string     `json:"content_id,omitempty" doc:"Made by the gateway if absent."`
+	Filename    string     `json:"filename,omitempty" doc:"Sent in Content-Disposition, which is neither signed nor encrypted."`
 	Properties  []Property `json:"properties,omitempty"`
 	InBody      bool       `json:"in_body,omitempty" doc:"Carry this XML document in the SOAP Body."`
 }

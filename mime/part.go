@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"io"
+	stdmime "mime"
 	"mime/quotedprintable"
 	"net/textproto"
 	"strings"
@@ -28,6 +29,12 @@ func (p *Part) Read(b []byte) (n int, err error) {
 		n, p.err = p.content.Read(b)
 	}
 	return n, p.err
+}
+
+// Filename is the name in Content-Disposition, or empty. It is the sender's text, and may hold a path.
+func (p *Part) Filename() string {
+	_, params, _ := stdmime.ParseMediaType(p.Header.Get("Content-Disposition"))
+	return params["filename"]
 }
 
 // newPart makes a part from its header lines and its content as transferred.

@@ -26,6 +26,7 @@ type Message struct {
 type Attachment struct {
 	ContentID   string // without angle brackets; must be a [ValidContentID]
 	ContentType string // the default is application/octet-stream
+	Filename    string // for Content-Disposition, if any (AS4 §5.1.9)
 	Size        int64  // exactly what Open gives
 	Open        func() (io.ReadCloser, error)
 }
@@ -61,8 +62,8 @@ func (m Message) Encode() (*Body, error) {
 	token := rand.Text()
 	boundary, rootID := "MIME_"+token, "envelope."+token+"@msh"
 	b.ContentType = fmt.Sprintf(`multipart/related; boundary="%s"; type="%s"; start="<%s>"`, boundary, mediaType, rootID)
-	const partHeader = "--%s\r\nContent-Type: %s\r\nContent-Transfer-Encoding: binary\r\nContent-ID: <%s>\r\n\r\n"
-	b.add(fmt.Appendf(nil, partHeader, boundary, rootType, rootID))
+	const partHeader = "--%s\r\nContent-Type: %s\r\nContent-Transfer-Encoding: binary\r\nContent-ID: <%s>\r\n%s\r\n"
+	b.add(fmt.Appendf(nil, partHeader, boundary, rootType, rootID, ""))
 	b.add(m.Envelope)
 	seen := make(map[string]bool, len(m.Attachments))
 	for _, a := range m.Attachments {
@@ -70,12 +71,20 @@ func (m Message) Encode() (*Body, error) {
 		if err := a.check(seen); err != nil {
 			return nil, fmt.Errorf("attachment %.80q: %w", a.ContentID, err)
 		}
-		b.add(fmt.Appendf(nil, "\r\n"+partHeader, boundary, a.ContentType, a.ContentID))
+		b.add(fmt.Appendf(nil, "\r\n"+partHeader, boundary, a.ContentType, a.ContentID, a.disposition()))
 		b.segments = append(b.segments, &attachmentReader{Attachment: a})
 		b.ContentLength += a.Size
 	}
 	b.add([]byte("\r\n--" + boundary + "--\r\n"))
 	return b, nil
+}
+
+// disposition is a header line, or nothing. A name that is not printable ASCII is encoded as RFC 2231 says.
+func (a Attachment) disposition() string {
+	if a.Filename == "" {
+		return ""
+	}
+	return "Content-Disposition: " + stdmime.FormatMediaType("attachment", map[string]string{"filename": a.Filename}) + "\r\n"
 }
 
 func (a Attachment) check(seen map[string]bool) error {

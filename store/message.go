@@ -94,6 +94,7 @@ type Property struct {
 type Payload struct {
 	ContentID   string     `json:"content_id,omitempty"`
 	ContentType string     `json:"content_type"`
+	Filename    string     `json:"filename,omitempty"`
 	Size        int64      `json:"size"`
 	SHA256      string     `json:"sha256"`
 	Properties  []Property `json:"properties,omitempty"`

@@ -8,10 +8,17 @@ import (
 // keptSignals bounds the signals kept for one message. Unauthenticated ones count apart, so they push out no others.
 const keptSignals = 20
 
+// The kinds of Signal.
+const (
+	SignalReceipt = "receipt"
+	SignalError   = "error"
+	SignalWarning = "warning" // an Error that changes nothing (ebMS3 §6.2.5)
+)
+
 // Signal is a Receipt or an Error that came in a request of its own.
 type Signal struct {
 	MessageID     string // the signal's own
-	Kind          string // receipt or error
+	Kind          string
 	Authenticated bool
 	Failure       *Failure // the Error, or what is wrong with the Receipt
 	Envelope      []byte
@@ -56,7 +63,7 @@ func (s *Store) RecordCallback(ctx context.Context, id string, c Callback) (*Mes
 			t.settle(m, Rejected, signal.Failure)
 		case c.State == Unconfirmed:
 			t.settle(m, Unconfirmed, signal.Failure)
-		case signal.Authenticated && signal.Failure != nil:
+		case signal.Authenticated && signal.Failure != nil && signal.Kind != SignalWarning:
 			t.setState(m, m.State, signal.Failure)
 		}
 		return nil

@@ -20,7 +20,7 @@ type sendOptions struct {
 	client.Submission
 	conversationID, contentType string
 	properties                  []string
-	inBody, wait                bool
+	inBody, filenames, wait     bool
 	timeout                     time.Duration
 }
 
@@ -51,6 +51,7 @@ With --wait the exit status tells how it went: 0 acknowledged or sent, 1 given u
 	flags.StringArrayVar(&opts.properties, "property", nil, "a message property as `NAME=VALUE`, or NAME:TYPE=VALUE; repeatable")
 	flags.StringVar(&opts.contentType, "content-type", "", "the payloads' media `type` (default by extension)")
 	flags.BoolVar(&opts.inBody, "in-body", false, "carry the first file, XML, in the SOAP Body")
+	flags.BoolVar(&opts.filenames, "filenames", false, "send the files' names too; they are neither signed nor encrypted")
 	flags.StringVar(&opts.IdempotencyKey, "idempotency-key", "", "a `key` under which a repeat of this command submits nothing new")
 	return c.viaAPI(cmd, func(ctx context.Context, api *client.Client, args []string) error {
 		if opts.PMode = args[0]; flags.Changed("conversation-id") {
@@ -75,9 +76,11 @@ func (c *cli) send(ctx context.Context, api *client.Client, opts sendOptions, fi
 			return err
 		}
 		defer content.Close()
-		opts.Payloads = append(opts.Payloads, client.Upload{
-			Content: content, ContentType: cmp.Or(opts.contentType, folder.MediaTypeOf(name)), InBody: opts.inBody && i == 0,
-		})
+		upload := client.Upload{Content: content, ContentType: cmp.Or(opts.contentType, folder.MediaTypeOf(name)), InBody: opts.inBody && i == 0}
+		if opts.filenames && name != "-" {
+			upload.Filename = filepath.Base(name)
+		}
+		opts.Payloads = append(opts.Payloads, upload)
 	}
 	m, err := api.Submit(ctx, opts.Submission)
 	if err != nil {

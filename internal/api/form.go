@@ -131,7 +131,7 @@ func (f *form) describe(n int, content io.Reader, partType string) gateway.Paylo
 	}
 	return gateway.Payload{
 		Content: content, ContentType: cmp.Or(u.ContentType, partType, octetStream),
-		ContentID: u.ContentID, Properties: each(u.Properties, storedProperty), InBody: u.InBody,
+		ContentID: u.ContentID, Filename: u.Filename, Properties: each(u.Properties, storedProperty), InBody: u.InBody,
 	}
 }
 

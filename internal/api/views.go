@@ -45,7 +45,7 @@ func storedProperty(p client.Property) store.Property { return store.Property(p)
 
 func payloadView(p store.Payload) client.Payload {
 	return client.Payload{
-		ContentID: p.ContentID, ContentType: p.ContentType, Size: p.Size, SHA256: p.SHA256,
+		ContentID: p.ContentID, ContentType: p.ContentType, Filename: p.Filename, Size: p.Size, SHA256: p.SHA256,
 		Properties: each(p.Properties, propertyView), InBody: p.InBody, Compressed: p.Compressed,
 	}
 }

@@ -18,6 +18,7 @@ type attachments map[string]*attachment
 type attachment struct {
 	blob        *store.Blob // nil until it has arrived; decrypted, but still compressed
 	contentType string
+	filename    string
 }
 
 // expectParts lists the attachments, and checks that the Security header protects just those as the P-Mode asks.
@@ -87,7 +88,7 @@ func (g *Gateway) decrypt(in *incoming, parts attachments) error {
 }
 
 func (in *incoming) spoolPart(a *attachment, part *mime.Part, content io.Reader) (err error) {
-	a.blob, a.contentType = in.spool.NewBlob(), part.ContentType
+	a.blob, a.contentType, a.filename = in.spool.NewBlob(), part.ContentType, part.Filename()
 	if in.security.AttachmentEncrypted(part.ContentID) {
 		a.contentType, err = in.security.DecryptAttachment(part.ContentID, a.blob, content)
 	} else {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"example.com/msh/internal/pki"
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
@@ -129,7 +130,9 @@ func (s *setup) postSignals(ctx context.Context, leg *pmode.Leg, url string, lis
 	} else if proofOfSignals(&leg.Terms) == byUsername {
 		err = s.addUsernameToken(env, &leg.Terms, &leg.To, "")
 	}
-	if err == nil && proofOfSignals(&leg.Terms) == bySignature {
+	// A signed message gets a signed Receipt, even where the P-Mode asks for no signature (AS4 §5.1.8).
+	vouches := list[0].Receipt != nil && len(list[0].Receipt.NonRepudiation) > 0 && s.hasKeyFor(&leg.To, leg.Security.Suite, pki.Sign)
+	if err == nil && (vouches || proofOfSignals(&leg.Terms) == bySignature) {
 		_, err = s.sign(env, &leg.Terms, &leg.To, nil)
 	}
 	if err != nil {

@@ -64,6 +64,7 @@ type node struct {
 	identity pki.Identity
 	url      string // on its card; empty for a party that only pulls
 	card     string // further keys of its card
+	listener string // further keys of as4 in msh.yaml, after a comma
 	settings string // further keys of msh.yaml
 	database string // empty for SQLite
 
@@ -124,7 +125,7 @@ func connect(pmodes string, nodes ...*node) {
 
 // configure writes the node's folder. A running gateway sees the P-Modes and keys at its next Reload.
 func (n *node) configure(pmodes string, parties ...*node) {
-	n.write(config.FileName, fmt.Sprintf("parties: [%s]\nas4: {listen: %q}\n", n.name, n.server.Listener.Addr())+n.settings)
+	n.write(config.FileName, fmt.Sprintf("parties: [%s]\nas4: {listen: %q%s}\n", n.name, n.server.Listener.Addr(), n.listener)+n.settings)
 	n.write("pmodes/pmodes.yaml", pmodes)
 	for i, c := range n.identity {
 		n.write(fmt.Sprintf("keys/%d.key", i), string(must(pki.EncodeKey(c.Key))))
@@ -155,6 +156,17 @@ func (n *node) loadConfig() *config.Config {
 // start runs the gateway until stop is called or the test ends. It may be started again on the same store.
 func (n *node) start() {
 	n.t.Helper()
+	n.launch((*Gateway).Run)
+}
+
+// open is start without Run: the gateway sends and pulls only when it is told to.
+func (n *node) open() {
+	n.t.Helper()
+	n.launch(func(*Gateway, context.Context) {})
+}
+
+func (n *node) launch(run func(*Gateway, context.Context)) {
+	n.t.Helper()
 	cfg := n.loadConfig()
 	s, err := store.Open(n.t.Context(), store.Options{Database: cfg.Store.Database, Payloads: cfg.Store.Payloads, Spool: cfg.Store.Spool})
 	ok(n.t, err)
@@ -165,7 +177,7 @@ func (n *node) start() {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { g.Run(ctx) })
+	running.Go(func() { run(g, ctx) })
 	n.Gateway = g
 	n.serving.Store(g)
 	n.stop = sync.OnceFunc(func() {

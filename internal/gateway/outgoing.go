@@ -106,7 +106,7 @@ func withoutPassword(env *soap.Envelope) []byte {
 func (g *Gateway) storedParts(ctx context.Context, m *store.Message) (parts []mime.Attachment) {
 	for n, payload := range m.Payloads {
 		if !payload.InBody {
-			parts = append(parts, mime.Attachment{ContentID: payload.ContentID, ContentType: payload.PartType, Size: payload.PartSize,
+			parts = append(parts, mime.Attachment{ContentID: payload.ContentID, ContentType: payload.PartType, Filename: payload.Filename, Size: payload.PartSize,
 				Open: func() (io.ReadCloser, error) { return g.store.OpenPart(ctx, m.ID, n) }})
 		}
 	}
@@ -114,7 +114,7 @@ func (g *Gateway) storedParts(ctx context.Context, m *store.Message) (parts []mi
 }
 
 func encrypted(plain mime.Attachment, encrypter *wssec.Encrypter) mime.Attachment {
-	return mime.Attachment{ContentID: plain.ContentID, ContentType: octetStream, Size: encrypter.Size(plain.Size),
+	return mime.Attachment{ContentID: plain.ContentID, ContentType: octetStream, Filename: plain.Filename, Size: encrypter.Size(plain.Size),
 		Open: func() (io.ReadCloser, error) {
 			part, err := plain.Open()
 			if err != nil {

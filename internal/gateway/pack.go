@@ -22,6 +22,7 @@ type Payload struct {
 	Content     io.Reader
 	ContentType string // application/octet-stream if empty
 	ContentID   string // made up if empty
+	Filename    string
 	Properties  []store.Property
 	InBody      bool // XML that travels in the SOAP Body
 }
@@ -95,7 +96,7 @@ func (p *packing) add(given Payload, field string) error {
 	payload.Size, payload.SHA256, payload.PartSize = measured.size, measured.sum(), blob.Size()
 	payload.Properties = shownProperties(info.Properties)
 	p.payloads, p.infos, p.blobs = append(p.payloads, payload), append(p.infos, info), append(p.blobs, blob)
-	p.essence = append(p.essence, given.ContentID, payload.Properties, payload.InBody, payload.SHA256)
+	p.essence = append(p.essence, given.ContentID, given.Filename, payload.Properties, payload.InBody, payload.SHA256)
 	return nil
 }
 
@@ -124,6 +125,9 @@ func (p *packing) describe(given Payload, field string) (payload store.Payload, 
 	setDefault(mime.PropertyCharacterSet, charset)
 	if payload.ContentType, err = contentTypeOf(info, ""); err != nil {
 		return payload, info, invalid(field+".content_type", "%q is not a character set", info.Property(mime.PropertyCharacterSet))
+	}
+	if payload.Filename = given.Filename; len(given.Filename) > 255 || !soap.ValidText(given.Filename) {
+		return payload, info, invalid(field+".filename", "it must be text of at most 255 bytes")
 	}
 	if payload.InBody = given.InBody; payload.InBody {
 		return payload, info, nil

@@ -1,19 +1,223 @@
 package gateway
 
 import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
 	"testing"
 
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/testenv"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/pmode"
+	"example.com/msh/signals"
 	"example.com/msh/store"
 )
 
 func TestPush(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
 		connect(invoices, acme, globex)
-		sent := acme.send(Submission{PMode: "invoices"})
+		wire := globex.record()
+		properties := []store.Property{{Name: "Order", Value: "8812 <&> ü", Type: "urn:example:order"}}
+		sent := acme.send(Submission{PMode: "invoices", Properties: properties})
 		wantState(t, sent, store.Acknowledged)
 		got := globex.awaitReceived(1)[0]
 		equal(t, "MessageId", got.MessageID, sent.MessageID)
+		equal(t, "ConversationId", got.ConversationID, sent.ConversationID)
+		equal(t, "properties", got.Properties, properties)
 		equal(t, "payload", globex.payload(&got, 0), invoice)
-		equal(t, "compressed", got.Payloads[0].Compressed, true)
+		equal(t, "type", got.Payloads[0].ContentType, "application/xml")
+
+		requests, answers := wire.seen()
+		contains(t, "request", string(requests[0].body), `MimeType="application/gzip"`, `name="MimeType">application/xml<`,
+			`name="CompressionType">application/gzip<`, "Content-ID: <"+got.Payloads[0].ContentID+">", "Attachment-Content-Signature-Transform")
+		for _, n := range []*node{acme, globex} {
+			evidence := must(n.store.Evidence(t.Context(), map[*node]string{acme: sent.ID, globex: got.ID}[n]))
+			equal(t, n.name+"'s envelope", string(evidence.Envelope), string(requests[0].envelope()))
+			equal(t, n.name+"'s Receipt", string(evidence.Receipt), string(answers[0].body))
+		}
+	})
+}
+
+func noise(size int64) string {
+	return string(must(io.ReadAll(io.LimitReader(rand.NewChaCha8([32]byte{}), size))))
+}
+
+// Each P-Mode carries payloads that a canonical form, a charset or MIME framing could damage.
+func TestPayloadsArriveAsTheyLeft(t *testing.T) {
+	t.Parallel()
+	given := []struct{ contentType, content string }{
+		{"application/xml", "\uFEFF<?xml version='1.0'?>\r\n<!-- note --><a  b='\t1'/>\r\n"},
+		{"application/xml; charset=utf-16", "\xff\xfe<\x00a\x00/\x00>\x00"},
+		{"application/xml", "<?xml version='1.0' encoding='ISO-8859-1'?><a>\xfc</a>"},
+		{"application/xml", "<!DOCTYPE a [<!ENTITY b 'c'>]><a>&b;</a>"},
+		{"text/xml", "<not well formed"},
+		{"text/plain", "one\ntwo\r\nthree\r--\r\n"},
+		{"application/pdf", noise(300_000)},
+		{"application/octet-stream", ""},
+	}
+	for _, terms := range []string{
+		"compress: true", "compress: false", `soap: "1.1"`,
+		"security: {encrypt: false}\ncompress: false", "security: {sign: false}", "security: {sign: false, encrypt: false}\ncompress: false",
+		"security: {suite: curve25519}", "security: {suite: p256}", "security: {suite: p256, kdf: concat, cipher: aes256-gcm, digest: sha512}",
+		"security: {key_reference: issuer-serial}", "security: {key_reference: ski}", "security: {key_reference: x509-ski}",
+		"security: {key_reference: {sign: pkipath}}", "security: {digest: sha1, cipher: aes128-cbc}",
+	} {
+		t.Run(terms, func(t *testing.T) {
+			t.Parallel()
+			acme, globex := pair(t, invoices+terms)
+			list := []Payload{{Content: strings.NewReader(invoice), ContentType: "application/xml", InBody: true}}
+			for i, p := range given {
+				list = append(list, Payload{Content: strings.NewReader(p.content), ContentType: p.contentType, Filename: fmt.Sprintf("März \"%d\"\r\n.dat", i)})
+			}
+			wantState(t, acme.send(Submission{Payloads: payloads(list...)}), store.Acknowledged)
+			got := globex.awaitReceived(1)[0]
+			contains(t, "the Body payload", globex.payload(&got, 0), `<Total currency="EUR">4711</Total>`)
+			for i, p := range given {
+				equal(t, p.contentType, globex.payload(&got, i+1) == p.content, true)
+				equal(t, "type", got.Payloads[i+1].ContentType, p.contentType)
+				equal(t, "file name", got.Payloads[i+1].Filename, list[i+1].Filename)
+			}
+		})
+	}
+}
+
+func TestAMessageWithoutPayloads(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	wantState(t, acme.send(Submission{Payloads: payloads()}), store.Acknowledged)
+	equal(t, "payloads", len(globex.awaitReceived(1)[0].Payloads), 0)
+}
+
+func TestTheTestServiceIsAnsweredAndNotDelivered(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	wantState(t, acme.send(Submission{Service: pmode.TestService, Action: pmode.TestAction}), store.Acknowledged)
+	equal(t, "received", len(globex.received()), 0)
+}
+
+func TestAnUnsignedReceiptRepeatsTheUserMessage(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+"security: {sign: false, encrypt: false}")
+	wire := globex.record()
+	sent := acme.send(Submission{})
+	wantState(t, sent, store.Acknowledged)
+	_, answers := wire.seen()
+	receipt := wantReceipt(t, answers[0])
+	equal(t, "RefToMessageId", receipt.RefToMessageID, sent.MessageID)
+	equal(t, "the copy's MessageId", receipt.Receipt.UserMessage.FindElement(".//MessageId").Text(), sent.MessageID)
+}
+
+func TestASignedMessageGetsASignedReceiptUnderAnyPMode(t *testing.T) {
+	t.Parallel()
+	const unsigned = invoices + "security: {sign: false}\n"
+	_, globex := pair(t, unsigned)
+	contains(t, "Receipt", string(globex.post(newDraft().packet()).body), "NonRepudiationInformation", "SignatureValue")
+
+	acme, globex := pair(t, unsigned+"receipt: callback")
+	wire := acme.record()
+	globex.post(newDraft().packet())
+	contains(t, "Receipt by callback", string(wire.awaitRequests(t, 1)[0].body), "NonRepudiationInformation", "SignatureValue")
+}
+
+func TestWithoutAReceiptAMessageIsSent(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+"receipt: none")
+	wantState(t, acme.send(Submission{}), store.Sent)
+	globex.awaitReceived(1)
+}
+
+// exchanged returns a UserMessage, its Receipt and an Error, as a pair emits them.
+func exchanged(t *testing.T, terms string) (request, receipt, refusal *packet) {
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	acme.settings, globex.settings = "message_id_domain: as4.acme.example\n", "message_id_domain: as4.globex.example\n"
+	connect(invoices+terms, acme, globex)
+	wire := globex.record()
+	wantState(t, acme.send(Submission{Properties: []store.Property{{Name: "a", Value: "b"}}}), store.Acknowledged)
+	requests, answers := wire.seen()
+	return requests[0], answers[0], globex.post(requests[0].flipLastPart())
+}
+
+func TestWhatWeEmitIsSchemaValid(t *testing.T) {
+	t.Parallel()
+	for _, terms := range []string{"", `soap: "1.1"`, "security: {suite: p256, kdf: concat, key_reference: issuer-serial}"} {
+		request, receipt, refusal := exchanged(t, terms)
+		for _, p := range []*packet{request, receipt, refusal} {
+			testenv.ValidateSchema(t, p.envelope())
+		}
+	}
+	_, globex := pair(t, invoices)
+	testenv.ValidateSchema(t, globex.post(textAnswer(0, "application/soap+xml", "<broken")).body)
+}
+
+func TestEveryIDIsLeftAtRight(t *testing.T) {
+	t.Parallel()
+	request, receipt, refusal := exchanged(t, "")
+	for p, domain := range map[*packet]string{request: "acme", receipt: "globex", refusal: "globex"} {
+		if !regexp.MustCompile(`:MessageId>[\w-]+@as4\.` + domain + `\.example<`).Match(p.body) {
+			t.Errorf("no MessageId at %s in %s", domain, p.envelope())
+		}
+	}
+}
+
+func TestXmlsecVerifiesOurReceiptsAndErrors(t *testing.T) {
+	t.Parallel()
+	_, receipt, refusal := exchanged(t, "")
+	cert := filepath.Join(t.TempDir(), "globex.crt")
+	ok(t, os.WriteFile(cert, pki.EncodeCertificates(rsaOf("globex").Certificate), 0o600))
+	verify := func(p *packet) ([]byte, error) {
+		cmd := exec.Command(testenv.Tool(t, "xmlsec1"), "--verify", "--enabled-key-data", "key-name", "--pubkey-cert-pem", cert,
+			"--id-attr:Id", "Messaging", "--id-attr:Id", "Body", "-")
+		cmd.Stdin = bytes.NewReader(p.body)
+		return cmd.CombinedOutput()
+	}
+	for _, p := range []*packet{receipt, refusal} {
+		if out, err := verify(p); err != nil || !bytes.Contains(out, []byte("2/2")) {
+			t.Errorf("xmlsec1: %v\n%s", err, out)
+		}
+		if _, err := verify(p.replace("RefToMessageId>", "RefToMessageId>x")); err == nil {
+			t.Error("xmlsec1 passes a changed signal too")
+		}
+	}
+}
+
+func TestAReceiptStandsAlone(t *testing.T) {
+	t.Parallel()
+	request, receipt, _ := exchanged(t, "")
+	env, _ := receipt.read()
+	security := must(wssec.Read(env))
+	equal(t, "the signer that it encloses", must(security.Signer(nil))[0].Raw, rsaOf("globex").Certificate.Raw)
+	equal(t, "attachments in its own SignedInfo", len(security.SignedAttachments()), 0)
+	equal(t, "it covers its Body", security.Covers(env.Body), true)
+	requestEnv, _ := request.read()
+	ok(t, receipt.signal().Receipt.Check(mapped(must(wssec.Read(requestEnv)).References(), func(r wssec.Reference) signals.Reference {
+		return signals.Reference{URI: r.URI, DigestMethod: r.DigestMethod, Digest: r.Digest}
+	})))
+}
+
+func TestParallelMessagesKeepTheirOwnPayloadsAndReceipts(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		connect(invoices, acme, globex)
+		const count = 50
+		var wg sync.WaitGroup
+		for range count {
+			wg.Go(func() {
+				d := newDraft()
+				d.parts[0].content = gzipped(d.user.MessageID)
+				equal(t, "RefToMessageId", globex.post(d.packet()).signal().RefToMessageID, d.user.MessageID)
+			})
+		}
+		wg.Wait()
+		for _, m := range globex.awaitReceived(count) {
+			equal(t, "payload", globex.payload(&m, 0), m.MessageID)
+			contains(t, "Receipt", string(must(globex.store.Evidence(t.Context(), m.ID)).Receipt), m.MessageID)
+		}
 	})
 }

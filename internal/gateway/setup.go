@@ -3,6 +3,8 @@ package gateway
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -52,7 +54,21 @@ func loadSetup(cfg *config.Config) (_ *setup, warnings []string, err error) {
 			warnings = append(warnings, at+text)
 		}
 	}
-	return s, slices.Compact(warnings), errors.Join(faults...)
+	return s, slices.Concat(slices.Compact(warnings), s.strays()), errors.Join(faults...)
+}
+
+// strays lists the settings for parties that have no card: mostly a name that is misspelt.
+func (s *setup) strays() (list []string) {
+	check := func(key string, names iter.Seq[string]) {
+		for _, name := range slices.Sorted(names) {
+			if _, ok := s.pmodes.Party(name); !ok {
+				list = append(list, fmt.Sprintf("%s: %s.%s: pmodes/ has no such party", config.FileName, key, name))
+			}
+		}
+	}
+	check("secrets", maps.Keys(s.config.Secrets))
+	check("outbound.parties", maps.Keys(s.config.Outbound.Parties))
+	return list
 }
 
 // lacks lists the keys and secrets that a leg needs and this gateway does not have.

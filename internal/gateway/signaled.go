@@ -40,7 +40,7 @@ func (g *Gateway) takeReceipt(ctx context.Context, in *incoming, signal *signals
 	if err != nil {
 		return err
 	}
-	c := store.Callback{Signal: in.signalRecord(signal, "receipt")}
+	c := store.Callback{Signal: in.signalRecord(signal, store.SignalReceipt)}
 	refused := g.prove(ctx, in, proofOfSignals(&out.terms), &out.terms, &out.leg.To)
 	if refused == nil {
 		c.Signal.Authenticated = true
@@ -89,12 +89,12 @@ func (g *Gateway) takeError(ctx context.Context, in *incoming, signal *signals.S
 	if unproved != nil && faultOf(unproved).retryable {
 		return unproved
 	}
-	c := store.Callback{Signal: in.signalRecord(signal, "error")}
+	c := store.Callback{Signal: in.signalRecord(signal, store.SignalError)}
 	c.Signal.Authenticated = unproved == nil && by != byNothing
 	v := judgeError(e, c.Signal.Authenticated)
 	c.Signal.Failure = v.attempt.Failure
 	if e.IsWarning() {
-		c.Signal.Kind = "warning"
+		c.Signal.Kind = store.SignalWarning
 	} else if c.Signal.Authenticated && out.Attempts > 0 {
 		c.State = v.state
 	}

@@ -70,7 +70,7 @@ func (in *incoming) unpack(parts attachments) (store.Reception, error) {
 }
 
 func (u *unpacking) addAttachment(info ebms.PartInfo, id string, part *attachment) (err error) {
-	payload := store.Payload{ContentID: id, PartType: clip(part.contentType)}
+	payload := store.Payload{ContentID: id, PartType: clip(part.contentType), Filename: soap.SafeText(clip(part.filename))}
 	switch compression := info.Property(mime.PropertyCompressionType); {
 	case compression == "":
 	case !strings.EqualFold(compression, mime.Gzip):

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"testing"
 )
 
 // packet is an HTTP request or answer, held whole.
@@ -17,6 +18,9 @@ type packet struct {
 	header http.Header
 	body   []byte
 }
+
+// cutAt, as a header of an answer, breaks the connection after so many bytes of the body.
+const cutAt = "Cut-At"
 
 // hook stands before a node's endpoint. It may change the request, call forward any number of times,
 // and answer as it likes. A nil answer drops the connection.
@@ -34,6 +38,9 @@ func (n *node) serveThroughHook(w http.ResponseWriter, r *http.Request) {
 		if answer := (*h)(&packet{header: r.Header, body: body}, n.post); answer != nil {
 			maps.Copy(w.Header(), answer.header)
 			w.Header().Set("Content-Length", strconv.Itoa(len(answer.body)))
+			if length, err := strconv.Atoi(answer.header.Get(cutAt)); err == nil {
+				answer.body = answer.body[:length]
+			}
 			w.WriteHeader(answer.status)
 			_, _ = w.Write(answer.body)
 			return
@@ -88,4 +95,15 @@ func (t *tap) seen() (requests, answers []*packet) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.requests), slices.Clone(t.answers)
+}
+
+func (t *tap) awaitRequests(test *testing.T, count int) (requests []*packet) {
+	test.Helper()
+	eventually(test, "a request", func() bool { requests, _ = t.seen(); return len(requests) >= count })
+	return requests
+}
+
+// answerWith makes the node's endpoint give an answer of the test's, and take nothing.
+func (n *node) answerWith(answer func(request *packet) *packet) {
+	n.intercept(func(request *packet, _ func(*packet) *packet) *packet { return answer(request) })
 }

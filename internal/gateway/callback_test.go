@@ -1,0 +1,222 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"example.com/msh/internal/wssec"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+const byCallback = "receipt: callback\nerrors: callback\n"
+
+func TestReceiptByCallback(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		connect(invoices+byCallback+quickRetry, acme, globex)
+		acme.answerWith(func(*packet) *packet { return nil })
+		m := acme.submit(Submission{})
+		attempt := acme.awaitAttempts(m, 1)[0]
+		equal(t, "the answer", []any{attempt.HTTPStatus, len(attempt.Response)}, []any{http.StatusAccepted, 0})
+		wantState(t, acme.current(m), store.AwaitingReceipt)
+
+		globex.stop()
+		acme.intercept(nil)
+		globex.start()
+		wantState(t, acme.settled(m), store.Acknowledged)
+		equal(t, "attempts", len(acme.attempts(m)), 1)
+	})
+}
+
+// pushed has acme send a message that globex takes with a 202 and never answers.
+func pushed(t *testing.T, terms string) (acme *node, m *store.Message, request *packet) {
+	acme, globex := pair(t, invoices+byCallback+terms)
+	requests := make(chan *packet, 100)
+	globex.answerWith(func(request *packet) *packet { requests <- request; return textAnswer(http.StatusAccepted, "", "") })
+	m = acme.submit(Submission{})
+	acme.awaitAttempts(m, 1)
+	return acme, m, <-requests
+}
+
+func TestAMissingReceiptReachesTheProducerAndALateOneCorrectsIt(t *testing.T) {
+	t.Parallel()
+	acme, m, request := pushed(t, noRetry+"receipt_timeout: 10ms")
+	m = acme.settled(m)
+	wantState(t, m, store.Unconfirmed)
+	equal(t, "code", m.Failure.Code, string(signals.MissingReceipt))
+
+	equal(t, "status", acme.post(receiptDraft("globex", request).packet()).status, http.StatusAccepted)
+	late := acme.current(m)
+	wantState(t, late, store.Acknowledged)
+	equal(t, "failure, and a higher version", []any{late.Failure == nil, late.Version > m.Version}, []any{true, true})
+
+	acme.post(errorDraft("globex", signals.Other, m.MessageID, "on second thoughts").packet())
+	wantState(t, acme.current(m), store.Acknowledged)
+}
+
+func TestSignalsFromOthersChangeNoState(t *testing.T) {
+	t.Parallel()
+	acme, m, request := pushed(t, "")
+	unknown := receiptDraft("globex", request)
+	unknown.signals[0].RefToMessageID = "unknown@acme"
+	wantError(t, acme.post(unknown.packet()), signals.ValueInconsistent, "unknown@acme")
+	wantError(t, acme.post(receiptDraft("initech", request).packet()), signals.FailedAuthentication)
+	wantError(t, acme.post(receiptDraft("acme", request).packet()), signals.FailedAuthentication)
+	wantError(t, acme.post(receiptDraft("", request).packet()), signals.PolicyNoncompliance)
+	for _, d := range []*draft{
+		errorDraft("", signals.Other, m.MessageID, "forged"), errorDraft("initech", signals.Other, m.MessageID, "forged"),
+		errorDraft("globex", signals.Other, "unknown@acme", ""), errorDraft("globex", signals.FeatureNotSupported, m.MessageID, "a warning"),
+	} {
+		equal(t, "status", acme.post(d.packet()).status, http.StatusAccepted)
+	}
+	now := acme.current(m)
+	wantState(t, now, store.AwaitingReceipt)
+	equal(t, "failure", now.Failure, nil)
+	contains(t, "recorded", string(mustJSON(must(acme.store.Signals(t.Context(), m.ID)))), "forged")
+}
+
+func TestAnInvalidReceiptReachesTheProducer(t *testing.T) {
+	t.Parallel()
+	acme, m, request := pushed(t, "")
+	wrong := receiptDraft("globex", request.edit(`(<ds:Reference URI="cid:.*?DigestValue>)....`, "${1}AAAA"))
+	wantError(t, acme.post(wrong.packet()), signals.InvalidReceipt, "cid:")
+	m = acme.current(m)
+	wantState(t, m, store.AwaitingReceipt)
+	equal(t, "code", m.Failure.Code, string(signals.InvalidReceipt))
+}
+
+func TestErrorsByCallback(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.configure(invoices+byCallback+"max_size: 10B", acme, globex)
+	acme.configure(invoices+byCallback, acme, globex)
+	acme.start()
+	globex.start()
+	m := acme.send(Submission{})
+	wantState(t, m, store.Rejected)
+	equal(t, "failure", []any{m.Failure.Code, m.Failure.Unauthenticated}, []any{string(signals.ProcessingModeMismatch), false})
+
+	// A stranger cannot make globex call acme.
+	d := newDraft()
+	d.signer = rsaOf("initech")
+	wantError(t, globex.post(d.packet()), signals.FailedAuthentication)
+}
+
+func TestErrorsToASeparateAddress(t *testing.T) {
+	t.Parallel()
+	acme, globex, desk := newNode(t, "acme"), newNode(t, "globex"), newNode(t, "initech")
+	acme.card = "errors_url: " + desk.url + "\n"
+	connect(invoices+"errors: callback", acme, globex)
+	reports := make(chan *packet, 1)
+	desk.answerWith(func(request *packet) *packet { reports <- request; return textAnswer(http.StatusAccepted, "", "") })
+	d := newDraft()
+	equal(t, "status", globex.post(d.packet().flipLastPart()).status, http.StatusAccepted)
+	equal(t, "the message in error", wantError(t, <-reports, signals.FailedDecryption).RefToMessageInError, d.user.MessageID)
+}
+
+const answers = `---
+pmode: answers
+from: globex
+to: acme
+reply_to: invoices
+service: urn:example:billing
+actions: [Answer]
+`
+
+func TestTwoWayExchanges(t *testing.T) {
+	t.Parallel()
+	const pull = "binding: pull\npull: {interval: 10ms}\n"
+	for name, pmodes := range map[string]string{
+		"push and push": invoices + answers, "push and pull": invoices + answers + pull, "pull and push": invoices + pull + answers,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			acme, globex := pair(t, pmodes)
+			request := acme.send(Submission{PMode: "invoices"})
+			wantRefused(t, globex, Submission{PMode: "answers"}, ErrorInvalid, "ref_to_message_id", "invoices")
+			wantRefused(t, globex, Submission{PMode: "answers", RefToMessageID: "other@acme"}, ErrorInvalid, "ref_to_message_id", "invoices")
+			wantRefused(t, globex, Submission{PMode: "answers", RefToMessageID: request.MessageID, ConversationID: new("x")}, ErrorInvalid, "conversation_id", "")
+			wantState(t, globex.send(Submission{PMode: "answers", RefToMessageID: request.MessageID}), store.Acknowledged)
+			reply := acme.received()[0]
+			equal(t, "ties", []string{reply.RefToMessageID, reply.ConversationID}, []string{request.MessageID, request.ConversationID})
+			equal(t, "roles", []string{reply.FromRole, reply.ToRole}, []string{request.ToRole, request.FromRole})
+		})
+	}
+}
+
+// replyDraft is globex's answer to a request of acme's.
+func replyDraft(request *store.Message) *draft {
+	d := newDraft()
+	d.user.From, d.user.To, d.user.Action = d.user.To, d.user.From, "Answer"
+	d.user.RefToMessageID, d.user.ConversationID = request.MessageID, request.ConversationID
+	d.signer, d.recipient = rsaOf("globex"), rsaOf("acme").Certificate
+	return d
+}
+
+func TestAReplyMustFitItsRequest(t *testing.T) {
+	t.Parallel()
+	acme, _ := pair(t, invoices+answers)
+	request := acme.send(Submission{PMode: "invoices"})
+	d := replyDraft(request)
+	d.user.ConversationID = "other"
+	wantError(t, acme.post(d.packet()), signals.ValueInconsistent, "ConversationId")
+	d = replyDraft(request)
+	d.user.RefToMessageID = "other@acme"
+	wantError(t, acme.post(d.packet()), signals.ValueInconsistent, "RefToMessageId")
+}
+
+func TestSignalsBundledWithAUserMessage(t *testing.T) {
+	t.Parallel()
+	acme, m, request := pushed(t, answers)
+	d := replyDraft(m)
+	d.signals = receiptDraft("", request).signals
+	wantReceipt(t, acme.post(d.packet()))
+	wantState(t, acme.current(m), store.Acknowledged)
+
+	m = acme.submit(Submission{PMode: "invoices"})
+	acme.awaitAttempts(m, 1)
+	d = replyDraft(m)
+	d.signals = errorDraft("", signals.ValueInconsistent, m.MessageID, "").signals
+	wantReceipt(t, acme.post(d.packet()))
+	wantState(t, acme.current(m), store.Rejected)
+	equal(t, "received", len(acme.received()), 2)
+}
+
+func TestAReplyCarriesTheReceiptOfItsRequest(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+byCallback+answers+"bundle_signals: true")
+	acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if _, header := request.read(); len(header.UserMessages) == 0 {
+			return nil // the Receipt on its own is lost
+		}
+		return forward(request)
+	})
+	request := acme.submit(Submission{PMode: "invoices"})
+	globex.awaitReceived(1)
+	wantState(t, globex.send(Submission{PMode: "answers", RefToMessageID: request.MessageID}), store.Acknowledged)
+	wantState(t, acme.current(request), store.Acknowledged)
+}
+
+func TestUsernameTokenOnPushedMessages(t *testing.T) {
+	t.Parallel()
+	for _, form := range []string{"digest", "text"} {
+		acme, globex := newNode(t, "acme"), newNode(t, "globex")
+		acme.settings, globex.settings = passwords, passwords
+		connect(invoices+"security: {username_token: "+form+"}", acme, globex)
+		wire := globex.record()
+		m := acme.send(Submission{})
+		wantState(t, m, store.Acknowledged)
+		request := wire.awaitRequests(t, 1)[0]
+		equal(t, "the password is on the wire", strings.Contains(string(request.body), "sesame"), form == "text")
+		for n, id := range map[*node]string{acme: m.ID, globex: globex.received()[0].ID} {
+			equal(t, "the password is stored", strings.Contains(string(must(n.store.Evidence(t.Context(), id)).Envelope), "sesame"), false)
+		}
+
+		wantError(t, globex.post(request), signals.FailedAuthentication, "used before")
+		d := newDraft()
+		wantError(t, globex.post(d.packet()), signals.PolicyNoncompliance, "UsernameToken")
+		d.token = &wssec.UsernameOptions{Username: "acme", Password: "guess", Digest: true}
+		wantError(t, globex.post(d.packet()), signals.FailedAuthentication)
+	}
+}

@@ -1,0 +1,389 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/pki/pkitest"
+	"example.com/msh/internal/testenv"
+	"example.com/msh/internal/wssec"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+const (
+	mpc        = "urn:example:mpc:invoices"
+	pulledFrom = invoices + "binding: pull\nmpc: " + mpc + "\n"
+)
+
+// holding starts acme alone, so that the test can play globex.
+func holding(t *testing.T, pmodes string) (acme, globex *node) {
+	acme, globex = newNode(t, "acme"), newNode(t, "globex")
+	globex.url = ""
+	hold(pmodes, acme, globex, newNode(t, "initech"))
+	return acme, globex
+}
+
+func hold(pmodes string, acme *node, absent ...*node) {
+	all := append([]*node{acme}, absent...)
+	for _, n := range all {
+		n.configure(pmodes, all...)
+	}
+	acme.start()
+}
+
+func pullDraft(signer, mpc string) *draft {
+	return signalDraft(signer, signals.Signal{PullRequest: &signals.PullRequest{MPC: mpc}})
+}
+
+func wantEmpty(t *testing.T, answer *packet) {
+	t.Helper()
+	equal(t, "severity", wantError(t, answer, signals.EmptyMessagePartitionChannel).Severity, signals.Warning)
+	equal(t, "status", answer.status, http.StatusOK)
+}
+
+func wantMessage(t *testing.T, answer *packet, m *store.Message) *packet {
+	t.Helper()
+	if !bytes.Contains(answer.body, []byte("MessageId>"+m.MessageID+"<")) {
+		t.Fatalf("the answer is not message %s: %s", m.MessageID, answer.envelope())
+	}
+	return answer
+}
+
+func (n *node) current(m *store.Message) *store.Message {
+	return must(n.store.Message(n.t.Context(), m.ID))
+}
+
+func TestAnAbsentPartnerPullsTheOldestFirst(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		globex.url = ""
+		hold(pulledFrom, acme, globex)
+		var sent []*store.Message
+		for i := range 5 {
+			sent = append(sent, acme.submit(Submission{Payloads: payloads(xmlPayload("<n>" + strconv.Itoa(i) + "</n>"))}))
+		}
+		acme.stop()
+		acme.start()
+		channel := must(acme.store.Channels(t.Context()))[0]
+		equal(t, "channel", []any{channel.Party, channel.MPC, channel.Waiting, channel.LastPull.IsZero()}, []any{"globex", mpc, 5, true})
+		equal(t, "attempts while waiting", acme.current(sent[0]).Attempts, 0)
+
+		wire := acme.record()
+		globex.start()
+		got := globex.awaitReceived(len(sent))
+		slices.Reverse(got)
+		for i, m := range sent {
+			wantState(t, acme.settled(m), store.Acknowledged)
+			equal(t, "order", got[i].MessageID, m.MessageID)
+			equal(t, "MPC", got[i].MPC, mpc)
+			equal(t, "payload", globex.payload(&got[i], 0), "<n>"+strconv.Itoa(i)+"</n>")
+		}
+		equal(t, "a last pull is known", must(acme.store.Channels(t.Context()))[0].LastPull.IsZero(), false)
+		requests, answers := wire.seen()
+		testenv.ValidateSchema(t, requests[0].envelope())
+		testenv.ValidateSchema(t, answers[0].envelope())
+	})
+}
+
+func TestAPulledMessageIsHiddenAndThenOfferedAgain(t *testing.T) {
+	t.Parallel()
+	acme, _ := holding(t, pulledFrom)
+	m := acme.submit(Submission{})
+	first := wantMessage(t, acme.post(pullDraft("globex", mpc).packet()), m)
+	wantState(t, acme.current(m), store.AwaitingReceipt)
+	empty := acme.post(pullDraft("globex", mpc).packet())
+	wantEmpty(t, empty)
+
+	acme.write("pmodes/pmodes.yaml", pulledFrom+"receipt_timeout: 20ms")
+	ok(t, acme.Reload())
+	quick := acme.submit(Submission{})
+	once := wantMessage(t, acme.post(pullDraft("globex", mpc).packet()), quick)
+	eventually(t, "the second offer", func() bool {
+		return bytes.Contains(acme.post(pullDraft("globex", mpc).packet()).body, []byte(quick.MessageID))
+	})
+	equal(t, "note", acme.current(quick).Failure.Code, string(signals.MissingReceipt))
+
+	for pulled, request := range map[*store.Message]*packet{m: first, quick: once} {
+		equal(t, "status", acme.post(receiptDraft("globex", request).packet()).status, http.StatusAccepted)
+		wantState(t, acme.current(pulled), store.Acknowledged)
+	}
+	wantEmpty(t, acme.post(pullDraft("globex", mpc).packet()))
+	testenv.ValidateSchema(t, empty.body)
+}
+
+func TestABadPullRequestTakesAndLearnsNothing(t *testing.T) {
+	t.Parallel()
+	other := strings.NewReplacer("globex", "initech", "invoices", "other").Replace(pulledFrom)
+	acme, _ := holding(t, pulledFrom+"---"+other)
+	early := pullDraft("globex", mpc).packet()
+	wantEmpty(t, acme.post(early))
+	m := acme.submit(Submission{PMode: "invoices"})
+
+	at := func(offset time.Duration) *packet {
+		d := pullDraft("globex", mpc)
+		d.signals[0].Timestamp = time.Now().Add(offset)
+		return d.packet()
+	}
+	uncovered := pullDraft("globex", mpc)
+	uncovered.unsigned = []string{"Messaging"}
+	const denied = "not authorised for this MPC"
+	for name, c := range map[string]struct {
+		request *packet
+		text    string
+	}{
+		"unsigned":                {pullDraft("", mpc).packet(), denied},
+		"a stranger":              {pullDraft("hooli", mpc).packet(), denied},
+		"another party's channel": {pullDraft("initech", mpc).packet(), denied},
+		"no such channel":         {pullDraft("globex", "urn:example:none").packet(), denied},
+		"the default channel":     {pullDraft("globex", "").packet(), denied},
+		"MPC changed":             {pullDraft("globex", "urn:x").packet().replace("urn:x", mpc), denied},
+		"header not signed":       {uncovered.packet(), denied},
+		"stale":                   {at(-6 * time.Minute), "Timestamp"},
+		"from the future":         {at(6 * time.Minute), "Timestamp"},
+		"replayed":                {early, "used before"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantError(t, acme.post(c.request), signals.FailedAuthentication, c.text)
+			equal(t, "attempts", acme.current(m).Attempts, 0)
+		})
+	}
+	wantMessage(t, acme.post(at(-4*time.Minute)), m)
+}
+
+func TestPartiesOnOneMPCGetOnlyTheirOwn(t *testing.T) {
+	t.Parallel()
+	acme, _ := holding(t, strings.Replace(pulledFrom, "to: globex", "to: [globex, initech]", 1))
+	m := acme.submit(Submission{To: "globex"})
+	wantEmpty(t, acme.post(pullDraft("initech", mpc).packet()))
+	wantMessage(t, acme.post(pullDraft("globex", mpc).packet()), m)
+}
+
+func TestSubChannels(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, strings.Replace(pulledFrom, "to: globex", "to: [{party: globex, sub_channel: g}, {party: initech, sub_channel: i}]", 1)+"pull: {interval: 10ms}")
+	m := acme.submit(Submission{To: "globex"})
+	wantError(t, acme.post(pullDraft("initech", mpc+"/g").packet()), signals.FailedAuthentication)
+	wantError(t, acme.post(pullDraft("globex", mpc).packet()), signals.FailedAuthentication)
+	wantEmpty(t, acme.post(pullDraft("initech", mpc+"/i").packet()))
+	globex.start()
+	wantState(t, acme.settled(m), store.Acknowledged)
+	equal(t, "the message keeps the parent MPC", globex.received()[0].MPC, mpc)
+}
+
+// serveTLS gives the node an https address, at which clients may show a certificate.
+func (n *node) serveTLS() *pkitest.CA {
+	ca := pkitest.NewCA(n.t, pkitest.Options{CommonName: "TLS"})
+	server := ca.Issue(pkitest.Options{CommonName: n.name, Hosts: []string{"127.0.0.1"}})
+	front := httptest.NewUnstartedServer(http.HandlerFunc(n.serveThroughHook))
+	front.TLS = &tls.Config{Certificates: []tls.Certificate{server.TLS()}, ClientAuth: tls.RequestClientCert}
+	front.StartTLS()
+	n.t.Cleanup(front.Close)
+	n.url, n.listener = front.URL, ", tls: {cert: server.pem, client_auth: optional}"
+	n.write("server.pem", string(server.CertPEM())+string(server.KeyPEM()))
+	return ca
+}
+
+const passwords = "secrets: {globex: {username: gx, password: sesame}, acme: {password: sesame}}\n"
+
+func TestPullByUsernameToken(t *testing.T) {
+	t.Parallel()
+	for _, security := range []string{"", "security: {sign: false, encrypt: false}\n"} {
+		acme, globex := newNode(t, "acme"), newNode(t, "globex")
+		acme.settings, globex.settings = passwords, passwords+"outbound: {tls: {ca: ca.pem}}\n"
+		globex.write("ca.pem", string(acme.serveTLS().CertPEM()))
+		hold(pulledFrom+security+"pull: {authorize: username}", acme, globex)
+		with := func(change func(*wssec.UsernameOptions)) *packet {
+			d := pullDraft("", mpc)
+			d.token = &wssec.UsernameOptions{Role: wssec.RoleEbMS, Username: "gx", Password: "sesame", Digest: true}
+			change(d.token)
+			return d.packet()
+		}
+		good := with(func(*wssec.UsernameOptions) {})
+		wantEmpty(t, acme.post(good))
+		m := acme.submit(Submission{})
+		for _, bad := range []*packet{
+			pullDraft("globex", mpc).packet(),
+			with(func(o *wssec.UsernameOptions) { o.Password = "guess" }),
+			with(func(o *wssec.UsernameOptions) { o.Username = "globex" }),
+			with(func(o *wssec.UsernameOptions) { o.Created = time.Now().Add(-time.Hour) }),
+			good.replace("@draft", "@fresh"), // its token beside a new MessageId
+		} {
+			wantError(t, acme.post(bad), signals.FailedAuthentication)
+		}
+		equal(t, "attempts", acme.current(m).Attempts, 0)
+
+		wire := acme.record()
+		globex.start()
+		wantState(t, acme.settled(m), store.Acknowledged)
+		request := string(wire.awaitRequests(t, 1)[0].body)
+		contains(t, "PullRequest", request, `role="ebms"`, "#PasswordDigest", "Nonce", "Created")
+		equal(t, "the password is on the wire", strings.Contains(request, "sesame"), false)
+	}
+}
+
+func TestPullByTLSClientCertificate(t *testing.T) {
+	t.Parallel()
+	own := pkitest.SelfSigned(t, pkitest.Options{CommonName: "globex", ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	ca := acme.serveTLS()
+	globex.identity, globex.settings = pki.Identity{own.Credential}, "outbound: {tls: {ca: ca.pem, cert: own.pem}}\n"
+	globex.write("ca.pem", string(ca.CertPEM()))
+	globex.write("own.pem", string(own.CertPEM())+string(own.KeyPEM()))
+	hold(pulledFrom+"security: {sign: false, encrypt: false}\npull: {authorize: tls}", acme, globex)
+	m := acme.submit(Submission{})
+
+	for _, certs := range [][]tls.Certificate{nil, {pkitest.SelfSigned(t, pkitest.Options{CommonName: "globex"}).TLS()}} {
+		client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool(), Certificates: certs}}}
+		answer, err := client.Post(acme.url, "application/soap+xml", bytes.NewReader(pullDraft("", mpc).packet().body))
+		ok(t, err)
+		wantError(t, &packet{answer.StatusCode, answer.Header, must(io.ReadAll(answer.Body))}, signals.FailedAuthentication)
+		ok(t, answer.Body.Close())
+	}
+	globex.start()
+	wantState(t, acme.settled(m), store.Acknowledged)
+}
+
+func TestAnUnpulledMessageExpires(t *testing.T) {
+	t.Parallel()
+	acme, _ := holding(t, pulledFrom+"expires: 10ms")
+	m := acme.send(Submission{})
+	wantState(t, m, store.Failed)
+	equal(t, "code", m.Failure.Code, string(signals.DeliveryFailure))
+	contains(t, "detail", m.Failure.Detail, "expired before globex pulled it")
+	wantEmpty(t, acme.post(pullDraft("globex", mpc).packet()))
+}
+
+func TestAPulledMessageWithoutAReceiptEndsUnconfirmed(t *testing.T) {
+	t.Parallel()
+	acme, _ := holding(t, pulledFrom+noRetry+"receipt_timeout: 10ms")
+	m := acme.submit(Submission{})
+	pulled := wantMessage(t, acme.post(pullDraft("globex", mpc).packet()), m)
+	m = acme.settled(m)
+	wantState(t, m, store.Unconfirmed)
+	equal(t, "code", m.Failure.Code, string(signals.MissingReceipt))
+	acme.post(receiptDraft("globex", pulled).packet())
+	wantState(t, acme.current(m), store.Acknowledged)
+}
+
+func TestAPullThatBreaksOffLosesNothing(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom+"receipt_timeout: 50ms\npull: {interval: 10ms}")
+	content := noise(1 << 20)
+	m := acme.submit(Submission{Payloads: payloads(Payload{Content: strings.NewReader(content)})})
+	var cut atomic.Bool
+	acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		answer := forward(request)
+		if len(answer.body) > len(content) && !cut.Swap(true) {
+			answer.header.Set(cutAt, strconv.Itoa(len(content)/2))
+		}
+		return answer
+	})
+	globex.start()
+	wantState(t, acme.settled(m), store.Acknowledged)
+	got := globex.received()
+	equal(t, "received", len(got), 1)
+	equal(t, "payload", globex.payload(&got[0], 0) == content, true)
+	equal(t, "the first try", globex.refusals()[0].Failure.Code, string(signals.ConnectionFailure))
+}
+
+func TestAPullerReportsABadMessage(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom)
+	m := acme.submit(Submission{})
+	acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		answer := forward(request)
+		if bytes.Contains(answer.body, []byte("UserMessage")) {
+			return answer.flipLastPart()
+		}
+		return answer
+	})
+	globex.start()
+	m = acme.settled(m)
+	wantState(t, m, store.Rejected)
+	equal(t, "code", m.Failure.Code, string(signals.FailedDecryption))
+	equal(t, "received", len(globex.received()), 0)
+}
+
+func TestAPulledMessageIsHeldToTheChannelThatWasPulled(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom)
+	globex.open()
+	for named, received := range map[string]int{"": 1, mpc: 1, "urn:example:other": 0} {
+		d := newDraft()
+		d.user.From.Role, d.user.To.Role, d.user.MPC = d.user.To.Role, d.user.From.Role, named
+		var handed atomic.Bool
+		acme.answerWith(func(*packet) *packet {
+			if handed.Swap(true) {
+				return textAnswer(http.StatusOK, "", "")
+			}
+			return d.packet()
+		})
+		results, _, err := globex.PullOnce(t.Context())
+		ok(t, err)
+		equal(t, "received with MPC "+named, results[0], PullResult{Party: "acme", MPC: mpc, Received: received, Refused: 1 - received})
+	}
+}
+
+func TestPullOnceKeepsTheReceiptsThatItCannotSend(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom)
+	first, second := acme.submit(Submission{}), acme.submit(Submission{})
+	acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if request.signal().Receipt != nil {
+			return nil
+		}
+		return forward(request)
+	})
+	globex.open()
+	results, unsent, err := globex.PullOnce(t.Context())
+	ok(t, err)
+	equal(t, "received, unsent", []int{results[0].Received, unsent}, []int{2, 2})
+
+	globex.stop()
+	globex.open()
+	acme.intercept(nil)
+	results, unsent, err = globex.PullOnce(t.Context())
+	ok(t, err)
+	equal(t, "received, unsent", []int{results[0].Received, unsent}, []int{0, 0})
+	wantState(t, acme.current(first), store.Acknowledged)
+	wantState(t, acme.current(second), store.Acknowledged)
+}
+
+func TestAPullerOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom+"pull: {interval: 5ms}")
+	m := acme.submit(Submission{})
+	var n atomic.Int32
+	acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if n.Add(1) <= 3 {
+			return textAnswer(http.StatusBadGateway, "text/html", "<p>Down")
+		}
+		return forward(request)
+	})
+	globex.start()
+	wantState(t, acme.settled(m), store.Acknowledged)
+}
+
+func TestReceiptsTravelWithPullRequests(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom+"pull: {bundle: true}")
+	first, second := acme.submit(Submission{}), acme.submit(Submission{})
+	wire := acme.record()
+	globex.start()
+	wantState(t, acme.settled(first), store.Acknowledged)
+	wantState(t, acme.settled(second), store.Acknowledged)
+	for _, request := range wire.awaitRequests(t, 3)[1:3] {
+		contains(t, "request", string(request.body), "PullRequest", "NonRepudiationInformation")
+	}
+}

@@ -1,0 +1,188 @@
+package gateway
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+func idOf(request *packet) string {
+	_, header := request.read()
+	return header.UserMessages[0].MessageID
+}
+
+func TestOnlyAValidReceiptAcknowledges(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+noRetry+"receipt_timeout: 5s")
+	receipt := func(change func(*draft)) func(*packet) *packet {
+		return func(request *packet) *packet {
+			d := receiptDraft("globex", request)
+			change(d)
+			return d.packet()
+		}
+	}
+	fixed := func(p *packet) func(*packet) *packet { return func(*packet) *packet { return p } }
+	failure := func(signer string, code signals.Code, detail string) func(*packet) *packet {
+		return func(request *packet) *packet { return errorDraft(signer, code, idOf(request), detail).packet() }
+	}
+	for _, c := range []struct {
+		name   string
+		answer func(request *packet) *packet
+		state  store.State
+		code   signals.Code // of the message
+		text   string
+	}{
+		{"a Receipt", receipt(func(*draft) {}), store.Acknowledged, "", ""},
+		{"wrong digest", func(r *packet) *packet {
+			return receiptDraft("globex", r.edit(`(<ds:Reference URI="cid:.*?DigestValue>)....`, "${1}AAAA")).packet()
+		}, store.Unconfirmed, signals.InvalidReceipt, "cid:"},
+		{"missing part", receipt(func(d *draft) { r := d.signals[0].Receipt; r.NonRepudiation = r.NonRepudiation[:2] }), store.Unconfirmed, signals.InvalidReceipt, "cid:"},
+		{"wrong RefToMessageId", receipt(func(d *draft) { d.signals[0].RefToMessageID = "other@acme" }), store.Unconfirmed, signals.InvalidReceipt, "other@acme"},
+		{"unsigned Receipt", receipt(func(d *draft) { d.signer = nil }), store.Unconfirmed, signals.InvalidReceipt, "not signed"},
+		{"a stranger's Receipt", receipt(func(d *draft) { d.signer = rsaOf("initech") }), store.Unconfirmed, signals.InvalidReceipt, "initech"},
+		{"Receipt outside its signature", receipt(func(d *draft) { d.unsigned = []string{"Messaging"} }), store.Unconfirmed, signals.InvalidReceipt, "cover"},
+		{"our own message back", func(r *packet) *packet { return &packet{http.StatusOK, r.header, r.body} }, store.Unconfirmed, signals.MissingReceipt, "no Receipt"},
+		{"empty 200", fixed(textAnswer(200, "text/plain", "")), store.Unconfirmed, signals.MissingReceipt, "empty"},
+		{"a sign-in page", fixed(textAnswer(200, "text/html", "<html>Sign in</html>")), store.Unconfirmed, signals.MissingReceipt, "text/html"},
+		{"a proxy's 502", fixed(textAnswer(502, "text/html", "<h1>Bad Gateway<br>")), store.Unconfirmed, signals.MissingReceipt, "502"},
+		{"a redirect", fixed(&packet{307, http.Header{"Location": {acme.url}}, nil}), store.Unconfirmed, signals.MissingReceipt, "307"},
+		{"a broken connection", fixed(nil), store.Unconfirmed, signals.MissingReceipt, "EOF"},
+		{"signed Error", failure("globex", signals.ValueInconsistent, "no such order"), store.Rejected, signals.ValueInconsistent, "no such order"},
+		{"unsigned Error", failure("", signals.Other, "closed for the night"), store.Rejected, signals.Other, "closed for the night"},
+		{"Error that means duplicate", failure("", "EBMS:4001", "seen before"), store.Unconfirmed, "EBMS:4001", "seen before"},
+		{"DeliveryFailure", failure("globex", signals.DeliveryFailure, "disk full"), store.Unconfirmed, signals.DeliveryFailure, "disk full"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var said atomic.Pointer[packet]
+			globex.answerWith(func(request *packet) *packet { said.Store(c.answer(request)); return said.Load() })
+			m := acme.send(Submission{})
+			wantState(t, m, c.state)
+			if answer, attempt := said.Load(), acme.attempts(m)[0]; answer != nil {
+				equal(t, "the kept answer", string(attempt.Response), string(answer.body))
+				equal(t, "the kept status", attempt.HTTPStatus, answer.status)
+			}
+			if c.code != "" {
+				equal(t, "code", m.Failure.Code, string(c.code))
+				contains(t, "detail", m.Failure.Detail, c.text)
+				equal(t, "unauthenticated", m.Failure.Unauthenticated, c.name == "unsigned Error" || c.code == "EBMS:4001")
+			}
+		})
+	}
+	equal(t, "requests that followed the redirect", len(acme.refusals()), 0)
+}
+
+func TestARetryCarriesTheSameIDAndDigests(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		connect(invoices+quickRetry, acme, globex)
+		var n atomic.Int32
+		var first atomic.Pointer[packet]
+		globex.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+			switch n.Add(1) {
+			case 1:
+				first.Store(forward(request))
+				return nil
+			case 2:
+				return textAnswer(404, "text/html", "<p>Not here")
+			case 3:
+				forward(request)
+				return textAnswer(504, "text/html", "<p>Too slow")
+			}
+			return first.Load() // the Receipt of the first attempt must fit the last
+		})
+		m := acme.send(Submission{})
+		wantState(t, m, store.Acknowledged)
+		equal(t, "failure", m.Failure, nil)
+		equal(t, "statuses", mapped(acme.attempts(m), func(a store.Attempt) int { return a.HTTPStatus }), []int{0, 404, 504, 200})
+		equal(t, "received", len(globex.received()), 1)
+	})
+}
+
+func TestAnErrorAfterAnUnknownOutcomeIsNoRejection(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+quickRetry)
+	var n atomic.Int32
+	globex.answerWith(func(request *packet) *packet {
+		if n.Add(1) == 1 {
+			return nil
+		}
+		return errorDraft("globex", signals.ValueInconsistent, idOf(request), "").packet()
+	})
+	wantState(t, acme.send(Submission{}), store.Unconfirmed)
+}
+
+func TestAWarningChangesNothing(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	globex.answerWith(func(request *packet) *packet {
+		d := receiptDraft("globex", request)
+		d.signals = append(d.signals, errorDraft("", signals.FeatureNotSupported, idOf(request), "").signals...)
+		return d.packet()
+	})
+	wantState(t, acme.send(Submission{}), store.Acknowledged)
+}
+
+func TestAMessageThatNeverLeftFailsAndCanBeRetried(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	url := globex.url
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	globex.url = closed.URL
+	connect(invoices+noRetry, acme, globex)
+	m := acme.send(Submission{})
+	wantState(t, m, store.Failed)
+	equal(t, "code", m.Failure.Code, string(signals.DeliveryFailure))
+	contains(t, "detail", m.Failure.Detail, "refused")
+
+	// It keeps its terms, and takes today's address.
+	globex.url = url
+	acme.configure(strings.Replace(invoices, "SubmitInvoice", "Pay", 1)+"compress: false", acme, globex)
+	ok(t, acme.Reload())
+	wantState(t, acme.settled(must(acme.Retry(t.Context(), m.ID))), store.Acknowledged)
+	got := globex.received()[0]
+	equal(t, "MessageId", got.MessageID, m.MessageID)
+	equal(t, "compressed", got.Payloads[0].Compressed, true)
+}
+
+func TestASilentPartnerIsCutOffAndDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	acme, globex, initech := newNode(t, "acme"), newNode(t, "globex"), newNode(t, "initech")
+	acme.settings = "outbound: {concurrency: 1}\n"
+	toInitech := strings.Replace(invoices, "to: globex", "to: initech", 1)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	defer silent.Close()
+	defer silent.CloseClientConnections()
+	initech.url = silent.URL
+	impatient := strings.NewReplacer("invoices", "impatient", "SubmitInvoice", "Hurry").Replace(toInitech) + "receipt_timeout: 50ms\n" + noRetry
+	connect(invoices+"---"+toInitech+"---"+impatient, acme, globex, initech)
+
+	m := acme.send(Submission{PMode: "impatient"})
+	wantState(t, m, store.Unconfirmed)
+	contains(t, "detail", m.Failure.Detail, "no answer within 50ms")
+
+	stuck := acme.submit(Submission{PMode: "invoices", To: "initech"})
+	acme.await(stuck, "to be on its way", func(m *store.Message) bool { return m.Attempts == 1 })
+	wantState(t, acme.send(Submission{PMode: "invoices", To: "globex"}), store.Acknowledged)
+	equal(t, "the silent partner's attempt", acme.attempts(stuck)[0].Outcome, store.OutcomeStarted)
+}
+
+func TestCancel(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	globex.answerWith(func(*packet) *packet { return nil })
+	m := acme.submit(Submission{})
+	acme.awaitAttempts(m, 1)
+	m = must(acme.Cancel(t.Context(), m.ID))
+	wantState(t, m, store.Cancelled)
+	contains(t, "the warning", m.Failure.Detail, "may have arrived")
+	equal(t, "jobs", must(acme.store.CountJobs(t.Context(), store.KindPush)), 0)
+}

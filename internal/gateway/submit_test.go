@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"example.com/msh/internal/wssec"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+func wantRefused(t *testing.T, n *node, sub Submission, code, field, text string) {
+	t.Helper()
+	_, err := n.Submit(t.Context(), sub)
+	e, refused := errors.AsType[*SubmitError](err)
+	if !refused || e.Code != code || e.Field != field || !strings.Contains(e.Detail, text) {
+		t.Errorf("got %+v (%v), want %s at %s with %q", e, err, code, field, text)
+	}
+}
+
+func TestBadSubmissionsNameTheField(t *testing.T) {
+	t.Parallel()
+	acme, _ := pair(t, invoices+"max_size: 1MiB")
+	with := func(list ...Payload) Submission { return Submission{Payloads: payloads(list...)} }
+	text := func(content string) *strings.Reader { return strings.NewReader(content) }
+	for _, c := range []struct {
+		sub               Submission
+		code, field, text string
+	}{
+		{Submission{PMode: "orders"}, ErrorNoPMode, "pmode", "invoices"},
+		{Submission{To: "initech"}, ErrorNoPMode, "to", "globex"},
+		{Submission{Action: "Pay"}, ErrorNoPMode, "action", "SubmitInvoice"},
+		{Submission{Parties: []string{"initech"}}, ErrorForbidden, "from", ""},
+		{Submission{MessageID: "no-domain"}, ErrorInvalid, "message_id", "left@right"},
+		{Submission{Ref: "one\ntwo"}, ErrorInvalid, "ref", "one line"},
+		{Submission{Ref: strings.Repeat("x", 256)}, ErrorInvalid, "ref", "255"},
+		{Submission{ConversationID: new("\x00")}, ErrorInvalid, "conversation_id", ""},
+		{Submission{Properties: []store.Property{{Name: "a", Value: "\x01"}}}, ErrorInvalid, "properties[0]", "XML"},
+		{with(Payload{Content: text("x"), ContentType: "xml"}), ErrorInvalid, "payloads[0].content_type", ""},
+		{with(Payload{Content: text("x"), ContentType: "text/plain; charset=klingon"}), ErrorInvalid, "payloads[0].content_type", "klingon"},
+		{with(Payload{Content: text("x"), ContentID: "a>\r\nX: y"}), ErrorInvalid, "payloads[0].content_id", ""},
+		{with(Payload{Content: text("x"), ContentID: "a"}, Payload{Content: text("y"), ContentID: "a"}), ErrorInvalid, "payloads[1].content_id", ""},
+		{with(Payload{Content: text("<a>"), InBody: true}), ErrorInvalid, "payloads[0].in_body", "XML"},
+		{with(Payload{Content: text("<a/>"), InBody: true}, Payload{Content: text("<a/>"), InBody: true}), ErrorInvalid, "payloads[1].in_body", "one payload"},
+		{with(Payload{Content: text(noise(1 << 20))}, Payload{Content: text("x")}), ErrorTooLarge, "payloads", "max_size"},
+	} {
+		wantRefused(t, acme, c.sub, c.code, c.field, c.text)
+	}
+	equal(t, "stored", len(must(acme.store.Messages(t.Context(), store.Query{Limit: 1}))), 0)
+	equal(t, "files", acme.files(), nil)
+	wantState(t, acme.send(with(Payload{Content: text(noise(1 << 20))})), store.Acknowledged)
+}
+
+func TestSubmitIsIdempotent(t *testing.T) {
+	t.Parallel()
+	acme, _ := pair(t, invoices)
+	first := acme.submit(Submission{IdempotencyKey: "k"})
+	equal(t, "id", acme.submit(Submission{IdempotencyKey: "k"}).ID, first.ID)
+	_, err := acme.Submit(t.Context(), Submission{IdempotencyKey: "k", Payloads: payloads(xmlPayload("<a/>"))})
+	equal(t, "other content", errors.Is(err, store.ErrKeyReused), true)
+}
+
+func TestMessageRulesHoldAtBothEnds(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+"properties: [Order]\npayloads: [{content_type: application/xml}]")
+	order := []store.Property{{Name: "Order", Value: "1"}}
+	wantRefused(t, acme, Submission{}, ErrorInvalid, "properties", "Order")
+	wantRefused(t, acme, Submission{Properties: order}, ErrorInvalid, "payloads", "application/xml")
+	wantState(t, acme.send(Submission{Properties: order}), store.Acknowledged)
+
+	d := newDraft()
+	wantError(t, globex.post(d.packet()), signals.ProcessingModeMismatch, "Order")
+	d.user.Properties, d.user.Parts[0].Properties[0].Value = wireProperties(order), "image/png"
+	wantError(t, globex.post(d.packet()), signals.ProcessingModeMismatch, "content_type")
+}
+
+func TestProfiles(t *testing.T) {
+	t.Parallel()
+	corners := []store.Property{{Name: "originalSender", Value: "c1"}, {Name: "finalRecipient", Value: "c4"}}
+	for profile, signature := range map[string]string{
+		"edelivery-1": wssec.RSASHA256, "edelivery-2": wssec.Ed25519, "entsog-3": wssec.RSASHA256, "entsog-4": wssec.Ed25519,
+	} {
+		t.Run(profile, func(t *testing.T) {
+			t.Parallel()
+			entsog := strings.HasPrefix(profile, "entsog")
+			acme, globex := pair(t, invoices+"agreement: urn:example:agreement\nfour_corner: true\nprofile: "+profile)
+			wire := globex.record()
+			wantState(t, acme.send(Submission{Properties: corners}), store.Acknowledged)
+			contains(t, "request", string(wire.awaitRequests(t, 1)[0].body), signature, wssec.AES128GCM, "urn:example:agreement")
+			equal(t, "ConversationId is empty", globex.received()[0].ConversationID == "", entsog)
+
+			wantRefused(t, acme, Submission{Payloads: payloads(xmlPayload(invoice))}, ErrorInvalid, "properties", "originalSender")
+			inBody := payloads(Payload{Content: strings.NewReader(invoice), ContentType: "application/xml", InBody: true})
+			wantRefused(t, acme, Submission{Properties: corners, Payloads: inBody}, ErrorInvalid, "payloads[0].in_body", profile)
+			if entsog {
+				wantRefused(t, acme, Submission{Properties: corners, ConversationID: new("talk")}, ErrorInvalid, "conversation_id", profile)
+			}
+		})
+	}
+}
+
+func TestAnEmptyConversationIDStaysEmpty(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	wantState(t, acme.send(Submission{ConversationID: new("")}), store.Acknowledged)
+	equal(t, "ConversationId", globex.received()[0].ConversationID, "")
+}
+
+func TestAProfileRefusesOtherAlgorithms(t *testing.T) {
+	t.Parallel()
+	_, globex := pair(t, invoices+"profile: edelivery-1")
+	d := newDraft()
+	wantReceipt(t, globex.post(d.packet()))
+	d.encrypt.Method = wssec.AES256GCM
+	wantError(t, globex.post(d.packet()), signals.PolicyNoncompliance, "aes256-gcm")
+}
