@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/pki/pkitest"
+	"example.com/msh/test/harness"
+)
+
+// giveTLSFiles writes ca.pem, and tls.crt and tls.key for these hosts, into a node's folder.
+func giveTLSFiles(n *harness.Node, ca *pkitest.CA, hosts ...string) {
+	issued := ca.Issue(pkitest.Options{CommonName: n.Party, Hosts: hosts})
+	n.WriteFile("ca.pem", string(ca.CertPEM()))
+	n.WriteFile("tls.crt", string(issued.CertPEM()))
+	n.WriteFile("tls.key", string(issued.KeyPEM()))
+}
+
+// tlsPair is invoicePair with HTTPS from acme to globex, under a host name.
+func tlsPair(t *testing.T, host string) (acme, globex *harness.Node, ca *pkitest.CA) {
+	t.Helper()
+	acme, globex = invoicePair(t, harness.Options{Settings: "outbound: {tls: {ca: ca.pem}}"},
+		harness.Options{Settings: "as4: {tls: {cert: tls.crt, key: tls.key}}"})
+	ca = pkitest.NewCA(t, pkitest.Options{})
+	giveTLSFiles(acme, ca)
+	giveTLSFiles(globex, ca, host)
+	acme.Merge(globex.CardFile(), "url: https://"+strings.Replace(globex.AS4, "127.0.0.1", host, 1)+"/as4")
+	return acme, globex, ca
+}
+
+func requireHandshakeFails(t *testing.T, acme, globex *harness.Node, why string) *client.Message {
+	t.Helper()
+	sent := acme.Submit("invoices", harness.Invoice(1))
+	if a := acme.WaitFailedAttempt(sent.ID); a.Outcome != "not_sent" || !a.Error.Retryable || !strings.Contains(a.Error.Detail, why) {
+		t.Errorf("the attempt ended as %s, %+v; want not_sent, and %q", a.Outcome, a.Error, why)
+	}
+	requireMessageCount(t, globex, 0)
+	return sent
+}
+
+func TestAServerCertificateIsCheckedAndCanBeReplaced(t *testing.T) {
+	t.Parallel()
+	for why, spoil := range map[string]func(globex *harness.Node, ca *pkitest.CA){
+		"unknown authority": func(n *harness.Node, _ *pkitest.CA) {
+			giveTLSFiles(n, pkitest.NewCA(t, pkitest.Options{}), "127.0.0.1")
+		},
+		"not 127.0.0.1": func(n *harness.Node, ca *pkitest.CA) { giveTLSFiles(n, ca, "127.0.0.2") },
+	} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel()
+			acme, globex, ca := tlsPair(t, "127.0.0.1")
+			spoil(globex, ca)
+			harness.Start(acme, globex)
+			sent := requireHandshakeFails(t, acme, globex, why)
+
+			giveTLSFiles(globex, ca, "127.0.0.1")
+			globex.Signal(syscall.SIGHUP)
+			requireArrival(t, acme, globex, sent, harness.Invoice(1))
+		})
+	}
+}
+
+func TestMutualTLS(t *testing.T) {
+	t.Parallel()
+	const clientCertificate = "outbound: {parties: {globex: {tls: {cert: tls.crt, key: tls.key}}}}"
+	for _, why := range []string{"certificate required", "unknown certificate authority"} {
+		t.Run(why, func(t *testing.T) {
+			t.Parallel()
+			acme, globex, ca := tlsPair(t, "127.0.0.1")
+			globex.Configure("as4: {tls: {client_ca: ca.pem}}")
+			if why != "certificate required" {
+				giveTLSFiles(acme, pkitest.NewCA(t, pkitest.Options{CommonName: "another CA"}))
+				acme.WriteFile("ca.pem", string(ca.CertPEM()))
+				acme.Configure(clientCertificate)
+			}
+			harness.Start(acme, globex)
+			sent := requireHandshakeFails(t, acme, globex, why)
+
+			acme.Stop()
+			giveTLSFiles(acme, ca)
+			acme.Configure(clientCertificate)
+			acme.Start()
+			requireArrival(t, acme, globex, sent, harness.Invoice(1))
+		})
+	}
+}
+
+func TestMutualTLSOnTheAPI(t *testing.T) {
+	t.Parallel()
+	acme, globex := invoicePair(t, harness.Options{Settings: "api: {tls: {cert: tls.crt, key: tls.key, client_ca: ca.pem}}"}, harness.Options{})
+	ca := pkitest.NewCA(t, pkitest.Options{})
+	giveTLSFiles(acme, ca, "127.0.0.1")
+	backend := []tls.Certificate{ca.Issue(pkitest.Options{CommonName: "backend"}).TLS()}
+	acme.Connect(&tls.Config{RootCAs: ca.Pool(), Certificates: backend})
+	harness.Start(acme, globex)
+	requireInvoiceArrives(t, acme, globex)
+
+	for what, settings := range map[string]*tls.Config{
+		"no certificate": {RootCAs: ca.Pool()},
+		"TLS 1.1":        {RootCAs: ca.Pool(), Certificates: backend, MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11},
+	} {
+		c := http.Client{Transport: &http.Transport{TLSClientConfig: settings}}
+		if response, err := c.Get(acme.APIURL + "/healthz"); err == nil {
+			_ = response.Body.Close()
+			t.Errorf("a client with %s got in", what)
+		}
+	}
+}
