@@ -1,4 +1,5 @@
-// Package reliability decides when a message is sent again.
+// Package reliability decides when a message is sent again, and holds the two ends of a WS-ReliableMessaging 1.2
+// sequence. Their methods are pure transitions: the caller loads an end, changes it and stores it in one transaction.
 package reliability
 
 import (
