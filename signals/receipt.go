@@ -2,6 +2,7 @@ package signals
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 const (
 	namespaceEBBP = "http://docs.oasis-open.org/ebxml-bp/ebbp-signals-2.0"
 	namespaceDS   = "http://www.w3.org/2000/09/xmldsig#"
+	namespaceMSH  = "urn:msh:1"
 )
 
 // Receipt is an eb:Receipt (AS4 §5.1.8). One to be sent needs either field; a parsed one may have neither.
@@ -69,6 +71,9 @@ func ParseReference(el *etree.Element) (Reference, error) {
 
 func parseReceipt(f *soap.Fields, el *etree.Element) *Receipt {
 	r := &Receipt{UserMessage: f.Optional(el, "UserMessage")}
+	for wrapper := range el.ChildElementsSeq() {
+		r.UserMessage = cmp.Or(r.UserMessage, soap.Child(wrapper, f.Namespace, "UserMessage"))
+	}
 	for _, information := range soap.Children(el, namespaceEBBP, "NonRepudiationInformation") {
 		for _, part := range soap.Children(information, namespaceEBBP, "MessagePartNRInformation") {
 			for child := range part.ChildElementsSeq() {
@@ -86,7 +91,10 @@ func parseReceipt(f *soap.Fields, el *etree.Element) *Receipt {
 func (r *Receipt) write(el *etree.Element) {
 	if len(r.NonRepudiation) == 0 {
 		if r.UserMessage != nil {
-			el.AddChild(soap.Detach(r.UserMessage))
+			// AS4 §5.1.8 asks for the copy, but the schema allows only other namespaces here, and phase4 holds to it.
+			wrapper := el.CreateElement("msh:Received")
+			wrapper.CreateAttr("xmlns:msh", namespaceMSH)
+			wrapper.AddChild(soap.Detach(r.UserMessage))
 		}
 		return
 	}

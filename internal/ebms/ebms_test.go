@@ -61,9 +61,7 @@ func TestWrittenHeaderIsValidAndReadsBack(t *testing.T) {
 			if _, ok := soap.Attr(header, v.Namespace(), "mustUnderstand"); !ok {
 				t.Error("mustUnderstand is not set")
 			}
-			// AS4 §5.1.8 asks for the copy in the Receipt, though the schema wants another namespace there.
-			foreign := regexp.MustCompile(`(?s)<eb:Receipt>.*</eb:Receipt>`).ReplaceAll(env.Bytes(), []byte(`<eb:Receipt><x xmlns="urn:x"/></eb:Receipt>`))
-			t.Run("schema", func(t *testing.T) { testenv.ValidateSchema(t, foreign) })
+			t.Run("schema", func(t *testing.T) { testenv.ValidateSchema(t, env.Bytes()) })
 			m, err := read(t, string(env.Bytes()))
 			if err != nil || len(m.UserMessages) != 1 || len(m.Signals) != 2 || m.Signals[0].Receipt.UserMessage == nil {
 				t.Fatalf("got %+v, %v", m, err)
