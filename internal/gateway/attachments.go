@@ -57,9 +57,11 @@ func inBody(href string) bool { return href == "" || strings.HasPrefix(href, "#"
 
 // decrypt opens the Body, and streams the attachments through decryption into the spool.
 func (g *Gateway) decrypt(in *incoming, parts attachments) error {
-	if _, err := in.security.Unwrap(in.setup.decryptionKeys(&in.leg.To)); err != nil {
+	recipient, err := in.security.Unwrap(in.setup.decryptionKeys(&in.leg.To))
+	if err != nil {
 		return err
 	}
+	g.noteReplaced(in.leg, recipient)
 	if err := in.security.DecryptBody(g.xmlLimits()); err != nil {
 		return err
 	}

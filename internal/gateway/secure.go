@@ -69,6 +69,16 @@ func (s *setup) decryptionKeys(of *pmode.Side) (keys []wssec.DecryptionKey) {
 	return keys
 }
 
+// noteReplaced tells the operator who has yet to take up a renewed certificate. used may be nil.
+func (g *Gateway) noteReplaced(leg *pmode.Leg, used *x509.Certificate) {
+	if used == nil {
+		return
+	}
+	if newest, err := pki.Select(leg.To.Certificates, pki.TypeOf(used), pki.Encrypt, time.Now()); err == nil && !newest[0].Equal(used) {
+		g.log.Warn("a partner still encrypts for an older certificate", "from", leg.From.Party, "to", leg.To.Party, "certificate", pki.Fingerprint(used))
+	}
+}
+
 // encrypt encrypts for the addressee's newest valid certificate, unless that is revoked.
 func (g *Gateway) encrypt(ctx context.Context, env *soap.Envelope, leg *pmode.Leg, attachments []wssec.Attachment) (*wssec.Encrypter, error) {
 	security := leg.Security
