@@ -22,6 +22,7 @@ var (
 	ErrNotFound  = store.ErrNotFound // also for what belongs to another token
 	ErrForbidden = errors.New("not allowed")
 	ErrTopic     = errors.New("invalid topic")
+	ErrEvent     = errors.New("invalid event")
 	ErrXPath     = errors.New("invalid XPath filter")
 	ErrExpiry    = errors.New("invalid expiry")
 	ErrConsumer  = errors.New("unusable consumer")

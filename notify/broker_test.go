@@ -236,7 +236,7 @@ func TestRefusals(t *testing.T) {
 			notify.ErrTopic:    func(s *notify.Terms) { s.Topic = "a b" },
 			notify.ErrXPath:    func(s *notify.Terms) { s.XPath = []notify.XPath{{Expression: "p:a"}} },
 			notify.ErrExpiry:   func(s *notify.Terms) { s.Expires = r.Now().Add(-time.Second) },
-			notify.ErrConsumer: func(s *notify.Terms) { s.EndTo = "bad" },
+			notify.ErrConsumer: func(s *notify.Terms) { s.EndSink, s.EndTo = notify.SinkHTTP, "bad" },
 			notify.ErrLimit:    func(s *notify.Terms) { s.Secret = strings.Repeat("x", 1<<16) },
 		} {
 			terms := notify.Terms{Sink: notify.SinkHTTP, Address: "a"}
@@ -327,7 +327,7 @@ func TestEndings(t *testing.T) {
 		r.must(err)
 		r.fail("full", errors.New("down"))
 		r.fail("gone", notify.ErrGone)
-		full := r.subscribe(alice, "full", notify.Terms{Topic: "t", EndTo: "full end"})
+		full := r.subscribe(alice, "full", notify.Terms{Topic: "t", EndSink: notify.SinkHTTP, EndTo: "full end"})
 		gone := r.subscribe(alice, "gone", notify.Terms{Topic: "t"})
 		r.subscribe(notify.Caller{ID: token.ID}, "revoked", notify.Terms{Topic: "none"})
 		expiring := r.subscribe(alice, "expired", notify.Terms{Topic: "none", Expires: r.Now().Add(time.Hour)})

@@ -44,6 +44,32 @@ func (c Caller) topicPaths() (paths []path) {
 	return paths
 }
 
+// Covers reports whether every topic that e selects is one of the caller's. In doubt it says no.
+func (c Caller) Covers(e TopicExpression) bool {
+	own := c.topicPaths()
+	return len(c.Topics) == 0 || e != "" && !slices.ContainsFunc(e.paths(), func(p path) bool {
+		return !slices.ContainsFunc(own, func(o path) bool { return o.namespace == p.namespace && stepsCover(o.steps, p.steps) })
+	})
+}
+
+// stepsCover matches the steps of b, wildcards too, against a. Only // covers //.
+func stepsCover(a, b []Name) bool {
+	var reached [maxSteps + 2][maxSteps + 2]bool
+	reached[0][0] = true
+	for i := range a {
+		for j := 0; j <= len(b); j++ {
+			switch {
+			case !reached[i][j]:
+			case a[i].Local == anyDepth:
+				reached[i+1][j], reached[i][j+1] = true, true
+			case j < len(b) && b[j].Local != anyDepth && (a[i].Local == anyName || a[i] == b[j]):
+				reached[i+1][j+1] = true
+			}
+		}
+	}
+	return reached[len(a)][len(b)]
+}
+
 // checkTopics refuses an expression that selects none of the caller's topics.
 func (c Caller) checkTopics(e TopicExpression) error {
 	if len(c.Topics) > 0 && !overlap(c.topicPaths(), e.paths()) {

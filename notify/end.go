@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"time"
 
 	"example.com/msh/store"
@@ -67,12 +68,19 @@ func (b *Broker) tellOfEnd(ctx context.Context, id string) error {
 	}
 	sink, parcel := s.Sink, Parcel{ID: id, Address: s.Address, Subscription: s}
 	if s.EndTo != "" {
-		sink, parcel.Address = SinkHTTP, s.EndTo
+		sink, parcel.Address = s.EndSink, s.EndTo
 	} else if sink == SinkBox || s.EndReason == store.EndGone {
 		return nil
 	}
 	if parcel.Message, err = format.End(s); err != nil || len(parcel.Body) == 0 {
 		return err
 	}
-	return b.send(ctx, sink, parcel)
+	if sink != SinkBox {
+		return b.send(ctx, sink, parcel)
+	}
+	// The notice goes into a full box too: that may be what it is about.
+	if err := b.store.PutInBox(ctx, parcel.Address, []store.Publication{{ID: id, Time: s.Ended, Body: parcel.Body}}, math.MaxInt); !refused(err) {
+		return err
+	}
+	return nil
 }

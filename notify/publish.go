@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/beevik/etree"
@@ -11,6 +13,23 @@ import (
 	"example.com/msh/internal/soap"
 	"example.com/msh/store"
 )
+
+// DefaultAction stands in for the Action of a publication that has none.
+const DefaultAction = "urn:msh:1:Event"
+
+// Limits on one call of Publish or PutInBox. Each payload gets a copy of the prefixes in scope, so together they can outgrow their request.
+const (
+	maxEvents     = 1000
+	maxEventBytes = 64 << 20
+)
+
+// CheckCount refuses more events than one call takes.
+func CheckCount(events int) error {
+	if events > maxEvents {
+		return fmt.Errorf("%w: one request may hold %d messages", ErrLimit, maxEvents)
+	}
+	return nil
+}
 
 // Event is what a publisher hands over.
 type Event struct {
@@ -74,17 +93,37 @@ func (t Topic) canonical() (Topic, error) {
 }
 
 func (b *Broker) accept(c Caller, events []Event) (list []store.Publication, ids []string, err error) {
+	if err := CheckCount(len(events)); err != nil {
+		return nil, nil, err
+	}
+	size := 0
 	for _, e := range events {
 		if e.Topic, err = e.Topic.canonical(); err != nil {
 			return nil, nil, err
 		} else if e.Payload == nil {
-			return nil, nil, errors.New("an event needs a payload")
+			return nil, nil, fmt.Errorf("%w: it has no payload", ErrEvent)
+		} else if !validAction(e.Action) {
+			return nil, nil, fmt.Errorf("%w: the action %.100q is no URI in ASCII of at most %d bytes", ErrEvent, e.Action, maxAction)
+		} else if strings.HasPrefix(e.Action, "urn:msh:") { // consumers take such an action for the gateway's word
+			e.Action = ""
 		}
 		ids = append(ids, store.NewID())
 		list = append(list, store.Publication{ID: ids[len(ids)-1], Topic: string(e.Topic), Time: b.Now(), Parties: c.Parties,
 			Action: e.Action, Producer: e.Producer, Body: soap.Serialize(e.Payload)})
+		if size += len(list[len(list)-1].Body); size > maxEventBytes && len(list) > 1 {
+			return nil, nil, fmt.Errorf("%w: the messages of one request may take %d MiB, each with the prefixes in scope", ErrLimit, maxEventBytes>>20)
+		}
 	}
 	return list, ids, nil
+}
+
+const maxAction = 1024
+
+// validAction keeps out what could not stand in an HTTP header, and so would hold up every consumer for good.
+func validAction(action string) bool {
+	_, err := url.Parse(action)
+	return err == nil && len(action) <= maxAction &&
+		!strings.ContainsFunc(action, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"\<>`, r) })
 }
 
 // Current returns the last publication on a topic that the caller may see, or ErrNotFound.

@@ -7,7 +7,7 @@ import (
 
 // Two names of sinks that the broker itself knows.
 const (
-	SinkBox  = "box"  // built in; the address is a box's id, and the Format is not used
+	SinkBox  = "box"  // built in; the address is a box's id, and it keeps publications as they are
 	SinkHTTP = "http" // the name in Options.Sinks of the sink that posts to a URL
 )
 

@@ -12,11 +12,12 @@ import (
 // Terms are what a subscriber asks for. Their JSON is the stored format.
 type Terms struct {
 	Topic   TopicExpression   `json:"topic,omitempty"`
-	Also    []TopicExpression `json:"also,omitempty"`   // further expressions that must select the topic too
-	XPath   []XPath           `json:"xpath,omitempty"`  // all must hold
-	Sink    string            `json:"sink"`             // SinkBox, or a name in Options.Sinks
-	Address string            `json:"address"`          // what the sink needs: a URL, a name, a box's id
-	EndTo   string            `json:"end_to,omitempty"` // a URL for the end notice, which SinkHTTP takes there; else it goes to Address
+	Also    []TopicExpression `json:"also,omitempty"`     // further expressions that must select the topic too
+	XPath   []XPath           `json:"xpath,omitempty"`    // all must hold
+	Sink    string            `json:"sink"`               // SinkBox, or a name in Options.Sinks
+	Address string            `json:"address"`            // what the sink needs: a URL, a name, a box's id
+	EndSink string            `json:"end_sink,omitempty"` // with EndTo, where the end notice goes; else it goes to Address
+	EndTo   string            `json:"end_to,omitempty"`
 	Secret  string            `json:"secret,omitempty"` // for a sink that signs
 	Format  string            `json:"format,omitempty"` // a name in Options.Formats; empty is the payload as it is
 	Data    json.RawMessage   `json:"data,omitempty"`   // whatever else the Format needs; passed on unread
@@ -140,22 +141,20 @@ func (b *Broker) checkConsumer(ctx context.Context, c Caller, terms Terms) error
 	if terms.Format != "" && b.opts.Formats[terms.Format] == nil {
 		return fmt.Errorf("%w: this broker has no format %q", ErrConsumer, terms.Format)
 	}
-	if terms.Sink == SinkBox {
-		if _, err := b.Box(ctx, c, terms.Address); refused(err) {
-			return fmt.Errorf("%w: this token has no box %.60q", ErrConsumer, terms.Address)
-		} else if err != nil {
-			return err
-		}
-	} else if err := b.checkAddress(ctx, terms.Sink, terms.Address); err != nil {
+	if err := b.checkAddress(ctx, c, terms.Sink, terms.Address); err != nil || terms.EndTo == "" {
 		return err
 	}
-	if terms.EndTo != "" {
-		return b.checkAddress(ctx, SinkHTTP, terms.EndTo)
-	}
-	return nil
+	return b.checkAddress(ctx, c, terms.EndSink, terms.EndTo)
 }
 
-func (b *Broker) checkAddress(ctx context.Context, sink, address string) error {
+func (b *Broker) checkAddress(ctx context.Context, c Caller, sink, address string) error {
+	if sink == SinkBox {
+		_, err := b.Box(ctx, c, address)
+		if refused(err) {
+			return fmt.Errorf("%w: this token has no box %.60q", ErrConsumer, address)
+		}
+		return err
+	}
 	if b.opts.Sinks[sink] == nil {
 		return fmt.Errorf("%w: this broker has no sink %q", ErrConsumer, sink)
 	}

@@ -42,7 +42,7 @@ type event struct {
 
 // Notification has the topic as its subject, and the XML as a string in its data.
 func (Format) Notification(s *notify.Subscription, p *notify.Publication) (notify.Message, error) {
-	return event{ID: p.ID, Type: cmp.Or(p.Action, "urn:msh:1:Event"), Subject: string(p.Topic), Time: p.Time,
+	return event{ID: p.ID, Type: cmp.Or(p.Action, notify.DefaultAction), Subject: string(p.Topic), Time: p.Time,
 		Subscription: s.ID, Message: p.Message, ContentType: "application/xml", Data: string(p.XML)}.message()
 }
 

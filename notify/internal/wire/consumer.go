@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/notify"
+)
+
+// MaxParameters bounds the copies of the prefixes in scope, of which each reference parameter gets one.
+const MaxParameters = 16
+
+// Consumer is an endpoint reference, ready to be written to. Its JSON is the stored format.
+type Consumer struct {
+	SOAP       soap.Version `json:"soap"`
+	Addressing soap.WSA     `json:"addressing"`
+	Blocks     string       `json:"blocks,omitempty"` // its reference parameters, as header blocks
+}
+
+// Consumer reads an endpoint reference, and sets the sink and the address that reach it. Its refusals wrap notify.ErrConsumer.
+func (r *Request) Consumer(ctx context.Context, el *etree.Element, sink, address *string) (Consumer, error) {
+	epr, err := soap.ReadEPR(el)
+	switch {
+	case err != nil:
+		return Consumer{}, Unusable("%v", err)
+	case epr.Anonymous() || epr.Address == soap.NoneAddress:
+		return Consumer{}, Unusable("nothing can be sent to %s; a consumer that cannot be called needs a message box", epr.Address)
+	case len(epr.Parameters) > MaxParameters:
+		return Consumer{}, Unusable("it may have %d reference parameters", MaxParameters)
+	case slices.ContainsFunc(epr.Parameters, func(p *etree.Element) bool { return soap.AddressingOf(p) != "" }):
+		return Consumer{}, Unusable("a reference parameter may not be a header of WS-Addressing")
+	}
+	c := Consumer{SOAP: r.Envelope.Version, Addressing: epr.Version}
+	parameters := soap.Addressing{Version: epr.Version, To: soap.EPR{Parameters: epr.Parameters}}
+	for _, block := range soap.NewEnvelope(c.SOAP).SetAddressing(parameters) {
+		c.Blocks += string(soap.Serialize(block))
+	}
+	*sink, *address, err = r.sink(ctx, epr.Address)
+	return c, err
+}
+
+// sink knows the caller's box under any of our host names. Another broker's box is a consumer like any other.
+func (r *Request) sink(ctx context.Context, address string) (sink, name string, err error) {
+	id, host := named(address, BoxPath)
+	if id == "" {
+		return notify.SinkHTTP, address, nil
+	}
+	_, err = r.Broker.Box(ctx, r.Caller, id)
+	if !errors.Is(err, notify.ErrNotFound) {
+		return notify.SinkBox, id, err
+	} else if _, ours := named(r.Base, BoxPath); strings.EqualFold(host, ours) {
+		return notify.SinkBox, id, nil // which Subscribe refuses
+	}
+	return notify.SinkHTTP, address, nil
+}
+
+// Content is a message to a consumer, without its envelope.
+type Content struct {
+	Action       string
+	Blocks, Body []byte
+}
+
+// Raw has the payload as the Body, and so the topic in a header block.
+func Raw(p *notify.Publication) Content {
+	return Content{Action: cmp.Or(p.Action, notify.DefaultAction), Blocks: WriteTopic(p.Topic, ""), Body: Payload(p)}
+}
+
+// Payload is a publication's XML without processing instructions, which no SOAP message may have (SOAP 1.2 §5).
+func Payload(p *notify.Publication) []byte {
+	if !bytes.Contains(p.XML, []byte("<?")) {
+		return p.XML
+	}
+	const none = math.MaxInt32 // the limits were applied when it came in
+	doc, err := soap.Parse(bytes.NewReader(p.XML), "utf-8", soap.Limits{Size: none, Depth: none, Attributes: none, Prefixes: none})
+	if err != nil {
+		return p.XML
+	}
+	removeInstructions(doc.Root())
+	return soap.Serialize(doc.Root())
+}
+
+func removeInstructions(el *etree.Element) {
+	el.Child = slices.DeleteFunc(el.Child, func(token etree.Token) bool {
+		if child, ok := token.(*etree.Element); ok {
+			removeInstructions(child)
+		}
+		_, instruction := token.(*etree.ProcInst)
+		return instruction
+	})
+}
+
+// Message addresses content to the consumer, under a UUID. A box gets the Body alone.
+func (c Consumer) Message(sink, address, id string, content Content) notify.Message {
+	if sink == notify.SinkBox {
+		return notify.Message{ContentType: "application/xml", Body: content.Body}
+	}
+	env := soap.NewEnvelope(c.SOAP)
+	env.SetAddressing(soap.Addressing{
+		Version: c.Addressing, Action: content.Action, MessageID: "urn:uuid:" + id, To: soap.EPR{Address: withoutUser(address)},
+	})
+	m := notify.Message{ContentType: c.SOAP.MediaType() + "; charset=utf-8", Body: Splice(env, append([]byte(c.Blocks), content.Blocks...), content.Body)}
+	if c.SOAP == soap.V11 {
+		m.Header = map[string]string{"SOAPAction": `"` + content.Action + `"`}
+	} else {
+		m.ContentType += `; action="` + content.Action + `"`
+	}
+	return m
+}
+
+// withoutUser keeps a password that is meant for HTTP out of the envelope.
+func withoutUser(address string) string {
+	scheme, rest, _ := strings.Cut(address, "://")
+	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
+	return scheme + "://" + rest[strings.LastIndex(authority, "@")+1:]
+}

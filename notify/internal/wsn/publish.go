@@ -1,0 +1,96 @@
+package wsn
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/notify"
+	"example.com/msh/notify/internal/wire"
+)
+
+func publish(ctx context.Context, r *wire.Request) (wire.Reply, error) {
+	events, err := ReadNotify(r)
+	if err == nil {
+		_, err = r.Broker.Publish(ctx, r.Caller, events...)
+	}
+	return wire.Reply{}, translate(r, err, map[error]string{notify.ErrTopic: "InvalidTopicExpression"})
+}
+
+const maxProducer = 16 << 10
+
+// ReadNotify returns an event for each NotificationMessage of the request (WS-BaseNotification §3.2).
+func ReadNotify(r *wire.Request) (events []notify.Event, err error) {
+	messages := soap.Children(r.Body, wire.WSNT, "NotificationMessage")
+	if len(messages) == 0 {
+		return nil, wire.Refuse("Notify holds no NotificationMessage of %s", wire.WSNT)
+	} else if err := notify.CheckCount(len(messages)); err != nil {
+		return nil, err
+	}
+	for i, el := range messages {
+		e, err := readMessage(r, el)
+		if err != nil {
+			return nil, fmt.Errorf("NotificationMessage %d: %w", i+1, err)
+		}
+		events = append(events, e)
+	}
+	return events, nil
+}
+
+func readMessage(r *wire.Request, el *etree.Element) (e notify.Event, err error) {
+	fields := soap.Fields{Namespace: wire.WSNT, Top: el}
+	subscription, topic := fields.Optional(el, "SubscriptionReference"), fields.Optional(el, "Topic")
+	producer, message := fields.Optional(el, "ProducerReference"), fields.Required(el, "Message")
+	if wire.OnlyChildren(&fields, el, subscription, topic, producer, message); fields.Err != nil {
+		return e, fmt.Errorf("%w: %w", notify.ErrEvent, fields.Err)
+	}
+	payloads := message.ChildElements()
+	if len(payloads) != 1 || soap.Text(message) != "" {
+		return e, fmt.Errorf("%w: a Message holds one element and no text", notify.ErrEvent)
+	}
+	if producer != nil {
+		if epr, err := soap.ReadEPR(producer); err != nil || epr.Version != soap.WSA10 {
+			return e, fmt.Errorf("%w: its ProducerReference needs one Address of %s", notify.ErrEvent, soap.WSA10)
+		}
+		if e.Producer = string(soap.Serialize(producer)); len(e.Producer) > maxProducer {
+			return e, fmt.Errorf("%w: a ProducerReference may take %d KiB, with the prefixes in scope", notify.ErrLimit, maxProducer>>10)
+		}
+	}
+	e.Payload = payloads[0]
+	e.Topic, err = r.Topic(topic)
+	return e, err
+}
+
+// register follows WS-BrokeredNotification §6.1.
+func register(ctx context.Context, r *wire.Request) (wire.Reply, error) {
+	if demand := soap.Text(soap.Child(r.Body, Brokered, "Demand")); demand == "true" || demand == "1" {
+		return wire.Reply{}, fault(r.Broker.Now(), "PublisherRegistrationFailed", "publishing on demand is not supported; register without Demand, and send Notify")
+	}
+	expires, err := readTime(r, soap.Child(r.Body, Brokered, "InitialTerminationTime"))
+	elements := soap.Children(r.Body, Brokered, "Topic")
+	topics := make([]notify.TopicExpression, len(elements))
+	for i := 0; i < len(topics) && err == nil; i++ {
+		topics[i], err = wire.ReadTopicExpression(elements[i])
+	}
+	var id string
+	if err == nil {
+		id, err = r.Broker.Register(ctx, r.Caller, topics, expires)
+	}
+	return respond(r, "RegisterPublisher",
+			wire.Reference("wsn-br:PublisherRegistrationReference", r.Base+wire.RegistrationPath+id),
+			wire.Reference("wsn-br:ConsumerReference", r.Base+"/broker")),
+		translate(r, err, map[error]string{
+			wire.ErrDialect:     "InvalidTopicExpression",
+			notify.ErrTopic:     "InvalidTopicExpression",
+			notify.ErrForbidden: "TopicNotSupported",
+			notify.ErrExpiry:    "UnacceptableInitialTerminationTime",
+			notify.ErrLimit:     "PublisherRegistrationRejected",
+		})
+}
+
+func unregister(ctx context.Context, r *wire.Request) (wire.Reply, error) {
+	err := r.Broker.Unregister(ctx, r.Caller, r.Named(wire.RegistrationPath))
+	return respond(r, "PublisherRegistrationManager"), translate(r, err, map[error]string{notify.ErrNotFound: resourceUnknown})
+}

@@ -1,0 +1,194 @@
+// Package ws is the broker's SOAP side: WS-Notification 1.3, WS-Eventing and message boxes, over SOAP 1.1 and 1.2.
+package ws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"mime"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/notify"
+	"example.com/msh/notify/internal/msgbox"
+	"example.com/msh/notify/internal/wire"
+	"example.com/msh/notify/internal/wse"
+	"example.com/msh/notify/internal/wsn"
+)
+
+// Formats returns those that the broker of an Endpoint needs in its notify.Options.
+func Formats() map[string]notify.Format {
+	return map[string]notify.Format{wsn.Name: wsn.Format{}, wse.Name: wse.Format{}}
+}
+
+// Patterns returns the paths of an Endpoint. A last * stands for any rest.
+func Patterns() []string {
+	return []string{
+		"/broker", "/broker/", "/msgbox", "/msgbox/",
+		wire.TopicPath + "*", wire.SubscriptionPath + "*", wire.RegistrationPath + "*", wire.BoxPath + "*",
+	}
+}
+
+// Options configure an Endpoint. Only Broker is required.
+type Options struct {
+	Broker *notify.Broker
+	Log    *slog.Logger
+	// URL starts the addresses that are handed out. Empty is the scheme and host that each request came to.
+	URL    string
+	Limits Limits
+}
+
+// Limits bound a request. A zero field means its default.
+type Limits struct {
+	Size       int64 // bytes; 16 MiB
+	Depth      int   // nested elements; 200
+	Attributes int   // on one element; 256
+	Prefixes   int   // in scope; 512
+}
+
+// Access is who sent a request, and what they may do.
+type Access struct {
+	Caller    notify.Caller
+	Publish   bool
+	Subscribe bool // and use boxes
+}
+
+// Endpoint answers SOAP requests. It is safe for concurrent use.
+type Endpoint struct {
+	opts       Options
+	operations map[soap.QName]wire.Operation
+}
+
+// New returns an Endpoint.
+func New(opts Options) *Endpoint {
+	opts.Log, opts.URL = cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), strings.TrimRight(opts.URL, "/")
+	e := &Endpoint{opts, wsn.Operations()}
+	maps.Copy(e.operations, wse.Operations())
+	maps.Copy(e.operations, msgbox.Operations())
+	return e
+}
+
+// Serve answers a request that has been authenticated.
+func (e *Endpoint) Serve(w http.ResponseWriter, req *http.Request, access Access) {
+	ctx := req.Context()
+	r, err := e.read(req, access.Caller)
+	var reply wire.Reply
+	if err == nil {
+		reply, err = e.dispatch(ctx, r, access)
+	}
+	env := soap.NewEnvelope(r.Envelope.Version)
+	switch {
+	case err != nil:
+		f := e.faultOf(ctx, r, err)
+		setAddressing(env, r.Addressing.FaultReply(cmp.Or(f.Action, r.Addressing.Version.FaultAction())))
+		env.SetFault(f.Fault)
+		_ = write(w, cmp.Or(f.Status, f.HTTPStatus(env.Version)), env.Version, env.Bytes()) // the caller has gone
+	case reply.Action == "":
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		setAddressing(env, r.Addressing.Reply(reply.Action))
+		if write(w, http.StatusOK, env.Version, wire.Splice(env, nil, reply.Body)) != nil || reply.Sent == nil {
+			return
+		}
+		if err := reply.Sent(context.WithoutCancel(ctx)); err != nil {
+			e.opts.Log.Error("messages that were taken from a box will come again", "error", err)
+		}
+	}
+}
+
+// Refuse answers a request that is not let in with a fault and an HTTP status.
+func Refuse(w http.ResponseWriter, req *http.Request, status int, reason string) {
+	env, f := soap.NewEnvelope(versionOf(req)), soap.Fault{Code: soap.Sender, Reason: reason}
+	if status >= http.StatusInternalServerError {
+		f.Code = soap.Receiver
+	}
+	env.SetFault(f)
+	_ = write(w, status, env.Version, env.Bytes()) // the caller has gone
+}
+
+func versionOf(req *http.Request) soap.Version {
+	if mediaType, _, _ := mime.ParseMediaType(req.Header.Get("Content-Type")); mediaType == soap.V12.MediaType() {
+		return soap.V12
+	}
+	return soap.V11
+}
+
+// read always returns enough of a request to address a fault.
+func (e *Endpoint) read(req *http.Request, caller notify.Caller) (r *wire.Request, err error) {
+	r = &wire.Request{Broker: e.opts.Broker, Caller: caller, Base: e.opts.URL, Path: req.URL.Path, Envelope: soap.NewEnvelope(versionOf(req))}
+	if r.Base == "" {
+		if r.Base = "http://" + req.Host; req.TLS != nil {
+			r.Base = "https://" + req.Host
+		}
+	}
+	// No page of another site can make a browser send these types, with the Basic password that it remembers.
+	mediaType, params, _ := mime.ParseMediaType(req.Header.Get("Content-Type"))
+	if mediaType != soap.V11.MediaType() && mediaType != soap.V12.MediaType() && mediaType != "application/xml" {
+		return r, withStatus(http.StatusUnsupportedMediaType, wire.Refuse("send the Content-Type text/xml for SOAP 1.1, or application/soap+xml for SOAP 1.2"))
+	}
+	if !soap.ValidText(r.Path) {
+		return r, withStatus(http.StatusNotFound, wire.Refuse("the address is not text in UTF-8"))
+	}
+	env, err := soap.ReadEnvelope(req.Body, params["charset"], soap.Limits(e.opts.Limits))
+	if err != nil {
+		return r, unreadable(err)
+	}
+	r.Envelope = env
+	if children := env.Body.ChildElements(); len(children) > 0 {
+		r.Body = children[0]
+	}
+	if r.Addressing, err = env.Addressing(); err != nil {
+		r.Addressing.ReplyTo, r.Addressing.FaultTo = soap.EPR{}, soap.EPR{}
+		if r.Addressing.Version == soap.WSA04 {
+			return r, r.RefuseAddress("InvalidMessageInformationHeader", "%v", err)
+		}
+		return r, r.RefuseAddress("InvalidAddressingHeader", "%v", err)
+	}
+	if len(r.Addressing.ReplyTo.Parameters)+len(r.Addressing.FaultTo.Parameters) > 2*wire.MaxParameters {
+		r.Addressing.ReplyTo, r.Addressing.FaultTo = soap.EPR{}, soap.EPR{}
+		return r, wire.Refuse("ReplyTo and FaultTo may have %d reference parameters together", 2*wire.MaxParameters)
+	}
+	r.Addressing.Action = cmp.Or(r.Addressing.Action, params["action"], strings.Trim(req.Header.Get("SOAPAction"), `"`))
+	return r, nil
+}
+
+func unreadable(err error) *wire.Fault {
+	f := wire.Refuse("%v", err)
+	if _, past := errors.AsType[*soap.LimitError](err); past {
+		f.Status = http.StatusRequestEntityTooLarge
+	} else if errors.Is(err, soap.ErrNotEnvelope) {
+		f.Code = soap.VersionMismatch
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		f.Status, f.Reason = http.StatusRequestTimeout, "the request's body stopped coming"
+	}
+	return f
+}
+
+func withStatus(status int, f *wire.Fault) *wire.Fault {
+	f.Status = status
+	return f
+}
+
+// setAddressing leaves out a destination that is not the HTTP response, since there the answer goes.
+func setAddressing(env *soap.Envelope, a soap.Addressing) {
+	if !a.To.Anonymous() && a.Version == soap.WSA10 {
+		a.To = soap.EPR{}
+	}
+	env.SetAddressing(a)
+}
+
+func write(w http.ResponseWriter, status int, v soap.Version, envelope []byte) error {
+	w.Header().Set("Content-Type", v.MediaType()+"; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(envelope)))
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.WriteHeader(status)
+	_, err := w.Write(envelope)
+	return cmp.Or(err, http.NewResponseController(w).Flush())
+}
