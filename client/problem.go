@@ -35,12 +35,14 @@ const (
 	CodeMessageIDTaken   = "message_id_taken"
 	CodeWrongState       = "wrong_state" // the message's state does not allow the action
 	CodeLeaseLost        = "lease_lost"
-	CodeStalled          = "stalled"     // the request's body stopped coming
-	CodeBusy             = "busy"        // too many requests are in work
-	CodeStopping         = "stopping"    // the gateway is shutting down
-	CodeUnavailable      = "unavailable" // the database or the disk failed
-	CodeInternal         = "internal"    // a fault in the gateway
-	CodeUnexpected       = "unexpected"  // the answer is not the gateway's: a proxy's, for example
+	CodeLimitReached     = "limit_reached" // of the broker: subscriptions, boxes or their size
+	CodeStreamEnded      = "stream_ended"  // the gateway has ended a Stream
+	CodeStalled          = "stalled"       // the request's body stopped coming
+	CodeBusy             = "busy"          // too many requests are in work
+	CodeStopping         = "stopping"      // the gateway is shutting down
+	CodeUnavailable      = "unavailable"   // the database or the disk failed
+	CodeInternal         = "internal"      // a fault in the gateway
+	CodeUnexpected       = "unexpected"    // the answer is not the gateway's: a proxy's, for example
 )
 
 func (p *Problem) Error() string {

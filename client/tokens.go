@@ -9,10 +9,12 @@ import (
 
 // The scopes of a token.
 const (
-	ScopeSubmit  = "submit"  // submit, and read the status of outbound messages
-	ScopeReceive = "receive" // use the inbox, and read inbound messages and their payloads
-	ScopeRead    = "read"    // read everything but tokens
-	ScopeAdmin   = "admin"   // everything
+	ScopeSubmit    = "submit"    // submit, and read the status of outbound messages
+	ScopeReceive   = "receive"   // use the inbox, and read inbound messages and their payloads
+	ScopeSubscribe = "subscribe" // subscribe, watch, and use message boxes
+	ScopePublish   = "publish"   // publish on topics outside as4/
+	ScopeRead      = "read"      // read everything but tokens
+	ScopeAdmin     = "admin"     // everything
 )
 
 // Grant is what a token may do.
@@ -20,6 +22,7 @@ type Grant struct {
 	Name    string   `json:"name" minLength:"1" maxLength:"200" doc:"Who or what it is for."`
 	Scopes  []string `json:"scopes" nullable:"false" minItems:"1" enum:"submit,receive,subscribe,publish,read,admin"`
 	Parties []string `json:"parties,omitempty" maxItems:"100" doc:"If set, it sees only messages from or to these parties."`
+	Topics  []string `json:"topics,omitempty" maxItems:"32" doc:"If set, it subscribes and publishes only within these topic expressions."`
 }
 
 // Token is an API token.

@@ -97,30 +97,23 @@ func (b *Broker) moveToBox(ctx context.Context, e *entry, backlog []int64, progr
 type BoxRead struct {
 	Max   int           // zero is as many as one read gives
 	Lease time.Duration // how long they are hidden from other reads; zero takes them out for good
-	Wait  time.Duration // for the first message
 }
 
 // ReadBox leases or takes messages from one of the caller's boxes.
 func (b *Broker) ReadBox(ctx context.Context, c Caller, id string, r BoxRead) ([]BoxMessage, error) {
-	wake, stop := b.wakeUps(store.KindBox, id)
-	defer stop()
+	box, err := b.Box(ctx, c, id)
+	if err != nil || box.Size == 0 {
+		return nil, err
+	}
 	if r.Max <= 0 || r.Max > boxReadCount {
 		r.Max = boxReadCount
 	}
-	for deadline := time.Now().Add(r.Wait); ; {
-		box, err := b.Box(ctx, c, id)
-		var rows []store.BoxMessage
-		if err == nil && box.Size > 0 {
-			rows, err = b.store.ReadBox(ctx, store.BoxQuery{Box: id, Max: r.Max, Size: boxReadBytes, Term: r.Lease})
-		}
-		if left := time.Until(deadline); err != nil || len(rows) > 0 || left <= 0 || !pause(ctx, min(left, poll), wake) {
-			list := make([]BoxMessage, len(rows))
-			for i, m := range rows {
-				list[i] = BoxMessage{publication(&m.Publication), m.Subscription, m.Lease, m.Until, m.Count}
-			}
-			return list, err
-		}
+	rows, err := b.store.ReadBox(ctx, store.BoxQuery{Box: id, Max: r.Max, Size: boxReadBytes, Term: r.Lease})
+	list := make([]BoxMessage, len(rows))
+	for i, m := range rows {
+		list[i] = BoxMessage{publication(&m.Publication), m.Subscription, m.Lease, m.Until, m.Count}
 	}
+	return list, err
 }
 
 // AckBox removes leased messages. It can be repeated. It returns the leases that others have replaced; the rest take effect.

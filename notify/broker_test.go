@@ -456,7 +456,8 @@ func TestBox(t *testing.T) {
 				t.Fatalf("lost %v, %v", lost, err)
 			}
 		}
-		read(notify.BoxRead{Wait: time.Minute}, n[3])
+		r.await(id, func(s *notify.Subscription) bool { return s.Backlog == 0 })
+		read(notify.BoxRead{}, n[3])
 		_, err = r.AckBox(ctx, alice, box.ID, second)
 		r.must(err)
 		r.must(r.PutInBox(ctx, alice, box.ID, events("", n[:3]...)...))

@@ -102,9 +102,11 @@ func (s *Store) Subscription(ctx context.Context, id string) (sub Subscription, 
 	return sub, err
 }
 
-// Subscriptions lists an owner's subscriptions, or everyone's, whose id is past a cursor. It leaves out the watched.
+// Subscriptions lists an owner's subscriptions, or everyone's, whose id is past a cursor. It leaves out the watched,
+// and those that their owner ended.
 func (s *Store) Subscriptions(ctx context.Context, owner, after string, limit int) ([]Subscription, error) {
-	return s.subscriptions(ctx, `id > $2 AND (owner = $1 OR $1 = '') AND watched = 0 ORDER BY id LIMIT $3`, owner, after, limit)
+	return s.subscriptions(ctx, `id > $2 AND (owner = $1 OR $1 = '') AND watched = 0 AND end_reason <> 'unsubscribed'
+		ORDER BY id LIMIT $3`, owner, after, limit)
 }
 
 // ChangedSubscriptions lists those that were made, renewed, paused, resumed or ended after a generation, in that order.

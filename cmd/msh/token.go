@@ -25,6 +25,7 @@ func (c *cli) tokenCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&grant.Scopes, "scope", nil, "submit, receive, subscribe, publish, read or admin")
 	cmd.Flags().StringSliceVar(&grant.Parties, "party", nil, "confine it to messages from or to these parties")
+	cmd.Flags().StringArrayVar(&grant.Topics, "topic", nil, "confine it, in the broker, to what this topic `expression` selects; may be repeated")
 	_ = cmd.MarkFlagRequired("scope")
 	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
 		grant.Name = args[0]
@@ -44,9 +45,10 @@ func (c *cli) tokenListCommand() *cobra.Command {
 			return err
 		}
 		return c.report(map[string]any{"tokens": tokens}, func() {
-			rows := [][]string{{"ID", "NAME", "SCOPES", "PARTIES", "CREATED", "REVOKED"}}
+			rows := [][]string{{"ID", "NAME", "SCOPES", "PARTIES", "TOPICS", "CREATED", "REVOKED"}}
 			for _, t := range tokens {
-				rows = append(rows, []string{t.ID, t.Name, strings.Join(t.Scopes, ","), strings.Join(t.Parties, ","), clock(t.CreatedAt), clock(t.RevokedAt)})
+				rows = append(rows, []string{t.ID, t.Name, strings.Join(t.Scopes, ","), strings.Join(t.Parties, ","), strings.Join(t.Topics, "|"),
+					clock(t.CreatedAt), clock(t.RevokedAt)})
 			}
 			c.table(rows)
 		})

@@ -31,6 +31,8 @@ type Options struct {
 	Log     *slog.Logger
 	// AdminTokens may do everything. They are never stored.
 	AdminTokens []string
+	// BrokerURL starts the addresses that SOAP clients are given; empty is the one that each request came to.
+	BrokerURL string
 }
 
 // API is an http.Handler.
@@ -71,6 +73,7 @@ func New(opts Options) (*API, error) {
 	a.inboxRoutes()
 	a.operatorRoutes()
 	a.tokenRoutes()
+	a.brokerRoutes(opts.BrokerURL)
 	return a, a.documentRoute()
 }
 
@@ -80,6 +83,7 @@ func (a *API) Stop() { a.stop() }
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	escapeTopic(r.URL)
 	a.router.ServeHTTP(w, r)
 }
 

@@ -124,13 +124,17 @@ func (a *API) withLeases(ctx context.Context, in Leases, change func(leases []st
 	if err != nil {
 		return nil, err
 	}
-	if lost = append(lost, foreign...); len(lost) > 0 {
+	return honour(len(own)+len(foreign), append(lost, foreign...))
+}
+
+func honour(asked int, lost []string) (*reply[honoured], error) {
+	if len(lost) > 0 {
 		p := refuse(http.StatusConflict, client.CodeLeaseLost, "leases",
-			"%d of %d leases are unknown or have been replaced; the others took effect", len(lost), len(own)+len(foreign))
+			"%d of %d leases are unknown or have been replaced; the others took effect", len(lost), asked)
 		p.Leases = lost
 		return nil, p
 	}
-	return &reply[honoured]{honoured{len(own)}}, nil
+	return &reply[honoured]{honoured{asked}}, nil
 }
 
 func (a *API) mayHold(ctx context.Context, lease string) (bool, error) {

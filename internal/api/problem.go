@@ -78,6 +78,9 @@ func (a *API) problemOf(ctx context.Context, operation string, err error) *probl
 	if e, ok := errors.AsType[*gateway.SubmitError](err); ok {
 		return submitProblem(e)
 	}
+	if p := brokerProblem(err); p != nil {
+		return p
+	}
 	if e, ok := errors.AsType[*store.StateError](err); ok {
 		return refuse(http.StatusConflict, client.CodeWrongState, "", "cannot %s a message that is %s", operation, e.State)
 	}

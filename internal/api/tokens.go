@@ -34,12 +34,16 @@ func (a *API) createToken(ctx context.Context, in *struct{ Body client.Grant }) 
 	if !c.covers(grant.Parties) {
 		return nil, forbidden("parties", "this token can only make tokens confined to %s", strings.Join(c.token.Parties, ", "))
 	}
-	secret := NewSecret()
-	token, err := a.store.CreateToken(ctx, store.Token{Name: grant.Name, Scopes: grant.Scopes, Parties: grant.Parties}, secret)
+	topics, err := c.confineTopics(grant.Topics)
 	if err != nil {
 		return nil, err
 	}
-	a.log.Info("token created", "token_id", token.ID, "name", token.Name, "scopes", token.Scopes, "parties", token.Parties)
+	secret := NewSecret()
+	token, err := a.store.CreateToken(ctx, store.Token{Name: grant.Name, Scopes: grant.Scopes, Parties: grant.Parties, Topics: topics}, secret)
+	if err != nil {
+		return nil, err
+	}
+	a.log.Info("token created", "token_id", token.ID, "name", token.Name, "scopes", token.Scopes, "parties", token.Parties, "topics", token.Topics)
 	view := tokenView(token)
 	view.Secret = secret
 	return &reply[client.Token]{view}, nil
@@ -51,7 +55,7 @@ type tokenList struct {
 
 func (a *API) visibleTokens(ctx context.Context) ([]store.Token, error) {
 	tokens, err := a.store.Tokens(ctx)
-	return slices.DeleteFunc(tokens, func(t store.Token) bool { return !callOf(ctx).covers(t.Parties) }), err
+	return slices.DeleteFunc(tokens, func(t store.Token) bool { return !callOf(ctx).covers(t.Parties) || !callOf(ctx).coversTopics(t.Topics) }), err
 }
 
 func (a *API) tokens(ctx context.Context, _ *struct{}) (*reply[tokenList], error) {

@@ -83,7 +83,7 @@ func rawView(raw []byte) (text string, exact []byte) {
 
 func tokenView(t store.Token) client.Token {
 	return client.Token{
-		ID: t.ID, Grant: client.Grant{Name: t.Name, Scopes: t.Scopes, Parties: t.Parties},
+		ID: t.ID, Grant: client.Grant{Name: t.Name, Scopes: t.Scopes, Parties: t.Parties, Topics: t.Topics},
 		CreatedAt: t.Created.UTC(), RevokedAt: t.Revoked.UTC(),
 	}
 }

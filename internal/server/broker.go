@@ -12,6 +12,7 @@ import (
 	"example.com/msh/notify/folder"
 	"example.com/msh/notify/httpsink"
 	"example.com/msh/notify/webhook"
+	"example.com/msh/notify/ws"
 	"example.com/msh/store"
 )
 
@@ -30,9 +31,10 @@ func newBroker(settings config.Broker, s *store.Store, g *gateway.Gateway, log *
 	if b.amqp, err = amqp.New(settings.AMQP); err != nil {
 		return nil, fmt.Errorf("broker.amqp: %w", err)
 	}
+	formats := ws.Formats()
+	formats[webhook.Name] = webhook.Format{}
 	b.Broker = notify.New(notify.Options{
-		Store: s, Log: log, Render: g.Event,
-		Formats: map[string]notify.Format{webhook.Name: webhook.Format{}},
+		Store: s, Log: log, Render: g.Event, Formats: formats,
 		Sinks: map[string]notify.Sink{
 			notify.SinkHTTP: b.http, webhook.Name: webhook.Sink{HTTP: b.http}, folder.Name: folder.Sink(settings.Folders), amqp.Name: b.amqp,
 		},

@@ -36,7 +36,8 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 		n.broker, err = newBroker(cfg.Broker, n.store, n.gateway, log)
 	}
 	if err == nil {
-		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
+		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, BrokerURL: cfg.Broker.URL,
+			Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())

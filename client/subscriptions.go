@@ -1,0 +1,94 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Filter selects publications. An empty one selects all that the token may see.
+type Filter struct {
+	Topic      string            `json:"topic,omitempty" doc:"A topic expression in the Full dialect of WS-Topics, such as as4/received//."`
+	XPath      string            `json:"xpath,omitempty" doc:"XPath 1.0 that must be true of the published document."`
+	Namespaces map[string]string `json:"namespaces,omitempty" doc:"The prefixes in topic and xpath."`
+}
+
+// Sink is where notifications go. Exactly one field is set.
+type Sink struct {
+	Webhook string `json:"webhook,omitempty" doc:"A URL within broker.allow_sinks."`
+	Box     string `json:"box,omitempty" doc:"The id of one of the token's boxes."`
+	Folder  string `json:"folder,omitempty" doc:"A name under broker.folders."`
+	AMQP    string `json:"amqp,omitempty" doc:"A name under broker.amqp."`
+	SOAP    string `json:"soap,omitempty" readOnly:"true" doc:"The consumer of a subscription that was made at /broker."`
+}
+
+// Terms are what a subscriber asks for.
+type Terms struct {
+	Filter
+	Sink      Sink      `json:"sink"`
+	Secret    string    `json:"secret,omitempty" doc:"A webhook's signing secret: whsec_ and base64. One is made if none is given. Only the answer to POST shows it."`
+	ExpiresAt time.Time `json:"expires_at,omitzero" doc:"By default never."`
+}
+
+// The states of a Subscription.
+const (
+	SubscriptionActive      = "active"
+	SubscriptionPaused      = "paused"
+	SubscriptionBlacklisted = "blacklisted" // its consumer keeps failing; notifications are kept, and it is probed
+	SubscriptionEnded       = "ended"
+)
+
+// Subscription is a standing request for publications, and how its consumer is doing.
+type Subscription struct {
+	ID string `json:"id"`
+	Terms
+	Format    string    `json:"format,omitempty" doc:"webhook, ws-notification or ws-eventing; absent for the document as it is."`
+	State     string    `json:"state" doc:"active, paused, blacklisted or ended."`
+	Backlog   int       `json:"backlog" doc:"Notifications that wait; once it has ended, those that were never sent."`
+	Delivered int64     `json:"delivered"`
+	Failures  int       `json:"failures" doc:"Attempts that failed since the last success."`
+	Cutoffs   int       `json:"cutoffs" doc:"Publications passed over because the filter was too costly."`
+	LastError string    `json:"last_error,omitempty"`
+	EndReason string    `json:"end_reason,omitempty" doc:"unsubscribed, expired, backlog_full, filter_too_costly, consumer_gone or token_revoked."`
+	CreatedAt time.Time `json:"created_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+func subscriptionPath(id string) string { return "/v1/subscriptions/" + url.PathEscape(id) }
+
+// Subscribe makes a subscription, which gets what is published from now on.
+func (c *Client) Subscribe(ctx context.Context, terms Terms) (*Subscription, error) {
+	return fetch[Subscription](ctx, c, http.MethodPost, "/v1/subscriptions", terms)
+}
+
+// Subscription shows one of the token's subscriptions. One that ended by itself is found for 30 days.
+func (c *Client) Subscription(ctx context.Context, id string) (*Subscription, error) {
+	return fetch[Subscription](ctx, c, http.MethodGet, subscriptionPath(id), nil)
+}
+
+// Subscriptions lists the token's subscriptions, the oldest first. An admin gets everyone's.
+func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, error] {
+	return pages[Subscription](ctx, c, "/v1/subscriptions", "subscriptions", nil)
+}
+
+// Renew sets when a subscription expires. Zero is never.
+func (c *Client) Renew(ctx context.Context, id string, expires time.Time) (*Subscription, error) {
+	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/renew"+query{"expires_at": expires}.String(), nil)
+}
+
+// Pause holds a subscription's notifications back.
+func (c *Client) Pause(ctx context.Context, id string) (*Subscription, error) {
+	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/pause", nil)
+}
+
+// Resume sends what Pause held back, and tries a failing consumer at once.
+func (c *Client) Resume(ctx context.Context, id string) (*Subscription, error) {
+	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/resume", nil)
+}
+
+// Unsubscribe ends a subscription, and drops the notifications that wait.
+func (c *Client) Unsubscribe(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodDelete, subscriptionPath(id), nil, nil)
+}

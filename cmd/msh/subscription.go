@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"example.com/msh/client"
+)
+
+func (c *cli) subscriptionCommand() *cobra.Command {
+	return group("subscription", "Manage lasting subscriptions",
+		c.subscriptionCreateCommand(), c.subscriptionListCommand(),
+		c.subscriptionChangeCommand("pause", "Hold a subscription's notifications back", (*client.Client).Pause),
+		c.subscriptionChangeCommand("resume", "Send what was held back, and try a failing consumer now", (*client.Client).Resume),
+		c.subscriptionDeleteCommand())
+}
+
+func (c *cli) subscriptionCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "create [TOPIC] --webhook URL | --folder NAME | --amqp NAME | --box ID",
+		Short:   "Subscribe a consumer, and print the subscription's id",
+		Example: "  msh subscription create 'as4/received//.' --webhook https://erp.acme.example/hook",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	filter := filterFlags(cmd)
+	var sink client.Sink
+	cmd.Flags().StringVar(&sink.Webhook, "webhook", "", "a `URL` within broker.allow_sinks")
+	cmd.Flags().StringVar(&sink.Folder, "folder", "", "a `name` under broker.folders")
+	cmd.Flags().StringVar(&sink.AMQP, "amqp", "", "a `name` under broker.amqp")
+	cmd.Flags().StringVar(&sink.Box, "box", "", "a message box's `id`")
+	cmd.MarkFlagsOneRequired("webhook", "folder", "amqp", "box")
+	cmd.MarkFlagsMutuallyExclusive("webhook", "folder", "amqp", "box")
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		s, err := api.Subscribe(ctx, client.Terms{Filter: filter(args), Sink: sink})
+		if err != nil {
+			return err
+		}
+		return c.report(s, func() {
+			if c.say("%s", s.ID); s.Secret != "" {
+				c.say("signing secret, shown only now: %s", s.Secret)
+			}
+		})
+	})
+}
+
+func (c *cli) subscriptionListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List subscriptions, and how their consumers are doing", Example: "  msh subscription list", Args: cobra.NoArgs}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, _ []string) error {
+		list := []client.Subscription{}
+		for s, err := range api.Subscriptions(ctx) {
+			if err != nil {
+				return err
+			}
+			list = append(list, s)
+		}
+		return c.report(map[string]any{"subscriptions": list}, func() {
+			rows := [][]string{{"ID", "TOPIC", "CONSUMER", "STATE", "DELIVERED", "BACKLOG", "NOTE"}}
+			for _, s := range list {
+				note := s.EndReason
+				if s.Failures+s.Cutoffs > 0 {
+					note = cmp.Or(note, s.LastError)
+				}
+				rows = append(rows, []string{s.ID, cmp.Or(s.Topic, "(all)"), consumerOf(s.Sink), s.State,
+					strconv.FormatInt(s.Delivered, 10), strconv.Itoa(s.Backlog), note})
+			}
+			c.table(rows)
+		})
+	})
+}
+
+func consumerOf(s client.Sink) string {
+	for kind, name := range map[string]string{"box": s.Box, "folder": s.Folder, "amqp": s.AMQP} {
+		if name != "" {
+			return kind + " " + name
+		}
+	}
+	return cmp.Or(s.Webhook, s.SOAP)
+}
+
+func (c *cli) subscriptionChangeCommand(name, short string, change func(*client.Client, context.Context, string) (*client.Subscription, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: cobra.ExactArgs(1), Example: "  msh subscription " + name + " 019b56e2-7c3a-7d10-8a55-1f0c2e9b4d77"}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		s, err := change(api, ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return c.report(s, func() { c.say("%s is %s, with a backlog of %d", s.ID, s.State, s.Backlog) })
+	})
+}
+
+func (c *cli) subscriptionDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "delete ID", Short: "End a subscription, and drop its backlog", Args: cobra.ExactArgs(1),
+		Example: "  msh subscription delete 019b56e2-7c3a-7d10-8a55-1f0c2e9b4d77",
+	}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		if err := api.Unsubscribe(ctx, args[0]); err != nil {
+			return err
+		}
+		return c.report(map[string]string{"deleted": args[0]}, func() { c.say("deleted %s", args[0]) })
+	})
+}
