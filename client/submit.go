@@ -19,6 +19,7 @@ type Submission struct {
 	To             string     `json:"to,omitempty"`
 	Service        string     `json:"service,omitempty"`
 	Action         string     `json:"action,omitempty"`
+	Agreement      string     `json:"agreement,omitempty"`
 	MessageID      string     `json:"message_id,omitempty" doc:"Made by the gateway if absent."`
 	ConversationID *string    `json:"conversation_id,omitempty" doc:"Empty differs from absent."`
 	RefToMessageID string     `json:"ref_to_message_id,omitempty"`

@@ -48,7 +48,7 @@ With --wait the exit status tells how it went: 0 acknowledged or sent, 1 given u
 	flags.StringVar(&opts.MessageID, "message-id", "", "eb:MessageId, as left@right")
 	flags.StringVar(&opts.conversationID, "conversation-id", "", "eb:ConversationId")
 	flags.StringVar(&opts.RefToMessageID, "ref-to-message-id", "", "the MessageId that this one answers")
-	flags.StringArrayVar(&opts.properties, "property", nil, "a message property as `NAME=VALUE`, or NAME:TYPE=VALUE; repeatable")
+	flags.StringArrayVar(&opts.properties, "property", nil, "a message property as `NAME=VALUE` or NAME:TYPE=VALUE; repeatable")
 	flags.StringVar(&opts.contentType, "content-type", "", "the payloads' media `type` (default by extension)")
 	flags.BoolVar(&opts.inBody, "in-body", false, "carry the first file, XML, in the SOAP Body")
 	flags.BoolVar(&opts.filenames, "filenames", false, "send the files' names too; they are neither signed nor encrypted")

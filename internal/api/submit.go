@@ -50,6 +50,7 @@ type submitInput struct {
 	To             string   `query:"to"`
 	Service        string   `query:"service"`
 	Action         string   `query:"action"`
+	Agreement      string   `query:"agreement"`
 	MessageID      string   `query:"message_id"`
 	ConversationID string   `query:"conversation_id" doc:"Empty differs from absent."`
 	RefToMessageID string   `query:"ref_to_message_id"`
@@ -109,6 +110,7 @@ func (in *submitInput) merge(m client.Submission, hasConversationID bool) (sub g
 		PMode: pick("pmode", in.PMode, m.PMode), Ref: pick("ref", in.Ref, m.Ref),
 		From: pick("from", in.From, m.From), To: pick("to", in.To, m.To),
 		Service: pick("service", in.Service, m.Service), Action: pick("action", in.Action, m.Action),
+		Agreement:      pick("agreement", in.Agreement, m.Agreement),
 		MessageID:      pick("message_id", in.MessageID, m.MessageID),
 		RefToMessageID: pick("ref_to_message_id", in.RefToMessageID, m.RefToMessageID),
 		ConversationID: m.ConversationID, Properties: each(m.Properties, storedProperty), IdempotencyKey: in.IdempotencyKey,
