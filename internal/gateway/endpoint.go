@@ -36,18 +36,24 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = control.EnableFullDuplex() // HTTP/2 has it anyway
 	g.serve(w, r)
 	_ = control.Flush()
-	linger(r.Body)
+	if !linger(r.Body) {
+		// Under full duplex, net/http would take the rest of the body for the next request.
+		if conn, _, err := control.Hijack(); err == nil {
+			_ = conn.Close()
+		}
+	}
 }
 
 // linger reads on after an early refusal. Many clients look at the answer only when they
 // have sent everything, and would see a broken pipe in the place of our Error.
-func linger(body io.Reader) {
+func linger(body io.Reader) (ended bool) {
 	buffer := make([]byte, 4<<10)
 	for end := time.Now().Add(lingerTime); time.Now().Before(end); {
 		if _, err := body.Read(buffer); err != nil {
-			return
+			return err == io.EOF
 		}
 	}
+	return false
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
