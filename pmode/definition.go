@@ -40,7 +40,7 @@ func validTopic(s string) bool {
 func (l *loader) readPMode(doc yamlfile.Value) *definition {
 	before := len(l.problems)
 	m := doc.Map("pmode", "from", "to", "service", "actions", "profile", "binding", "agreement", "mpc", "soap", "compress",
-		"max_size", "security", "receipt", "receipt_timeout", "errors", "bundle_signals", "retry", "expires", "duplicates",
+		"max_size", "security", "receipt", "receipt_timeout", "receipt_copy", "errors", "bundle_signals", "retry", "expires", "duplicates",
 		"pull", "reply_to", "reliability", "four_corner", "properties", "payloads", "topic", "deliver")
 	d := &definition{keys: m, terms: readTerms(m)}
 	d.actions = readActions(m("actions"), d.terms.Service)
@@ -66,6 +66,7 @@ func readTerms(m yamlfile.Map) Terms {
 		Compress:        m("compress").Bool(true),
 		MaxSize:         m("max_size").Size(4 << 30),
 		ReceiptTimeout:  m("receipt_timeout").Duration(10 * time.Minute),
+		BareReceiptCopy: m("receipt_copy").OneOf("wrapped", "wrapped", "bare") == "bare",
 		BundleSignals:   m("bundle_signals").Bool(false),
 		Retry:           readRetry(m("retry")),
 		Expires:         m("expires").Duration(720 * time.Hour),

@@ -82,6 +82,8 @@ type Terms struct {
 	ReceiptTimeout time.Duration `json:"receipt_timeout"`
 	// Errors is how Errors about a message travel: always Callback under Pull.
 	Errors string `json:"errors"`
+	// BareReceiptCopy puts eb:UserMessage straight into an unsigned Receipt.
+	BareReceiptCopy bool `json:"bare_receipt_copy,omitempty"`
 	// BundleSignals lets a pending Receipt or Error travel with a UserMessage
 	// that goes the other way.
 	BundleSignals bool  `json:"bundle_signals,omitempty"`

@@ -26,6 +26,9 @@ type Receipt struct {
 	NonRepudiation []Reference
 	// UserMessage is the received eb:UserMessage. A copy of it is written if NonRepudiation is empty.
 	UserMessage *etree.Element
+	// Bare makes the copy a child of eb:Receipt, as AS4 §5.1.8 shows it. The schema allows only other namespaces
+	// there, so by default it is wrapped.
+	Bare bool
 }
 
 // Reference is a ds:Reference: one signed part and its digest.
@@ -71,6 +74,7 @@ func ParseReference(el *etree.Element) (Reference, error) {
 
 func parseReceipt(f *soap.Fields, el *etree.Element) *Receipt {
 	r := &Receipt{UserMessage: f.Optional(el, "UserMessage")}
+	r.Bare = r.UserMessage != nil
 	for wrapper := range el.ChildElementsSeq() {
 		r.UserMessage = cmp.Or(r.UserMessage, soap.Child(wrapper, f.Namespace, "UserMessage"))
 	}
@@ -91,10 +95,11 @@ func parseReceipt(f *soap.Fields, el *etree.Element) *Receipt {
 func (r *Receipt) write(el *etree.Element) {
 	if len(r.NonRepudiation) == 0 {
 		if r.UserMessage != nil {
-			// AS4 §5.1.8 asks for the copy, but the schema allows only other namespaces here, and phase4 holds to it.
-			wrapper := el.CreateElement("msh:Received")
-			wrapper.CreateAttr("xmlns:msh", namespaceMSH)
-			wrapper.AddChild(soap.Detach(r.UserMessage))
+			if !r.Bare {
+				el = el.CreateElement("msh:Received")
+				el.CreateAttr("xmlns:msh", namespaceMSH)
+			}
+			el.AddChild(soap.Detach(r.UserMessage))
 		}
 		return
 	}

@@ -105,14 +105,17 @@ func TestTheTestServiceIsAnsweredAndNotDelivered(t *testing.T) {
 
 func TestAnUnsignedReceiptRepeatsTheUserMessage(t *testing.T) {
 	t.Parallel()
-	acme, globex := pair(t, invoices+"security: {sign: false, encrypt: false}")
-	wire := globex.record()
-	sent := acme.send(Submission{})
-	wantState(t, sent, store.Acknowledged)
-	_, answers := wire.seen()
-	receipt := wantReceipt(t, answers[0])
-	equal(t, "RefToMessageId", receipt.RefToMessageID, sent.MessageID)
-	equal(t, "the copy's MessageId", receipt.Receipt.UserMessage.FindElement(".//MessageId").Text(), sent.MessageID)
+	for form, parent := range map[string]string{"wrapped": "Received", "bare": "Receipt"} {
+		acme, globex := pair(t, invoices+"security: {sign: false, encrypt: false}\nreceipt_copy: "+form)
+		wire := globex.record()
+		sent := acme.send(Submission{})
+		wantState(t, sent, store.Acknowledged)
+		_, answers := wire.seen()
+		receipt := wantReceipt(t, answers[0])
+		equal(t, "RefToMessageId", receipt.RefToMessageID, sent.MessageID)
+		equal(t, "the copy's MessageId", receipt.Receipt.UserMessage.FindElement(".//MessageId").Text(), sent.MessageID)
+		equal(t, "the copy's parent", receipt.Receipt.UserMessage.Parent().Tag, parent)
+	}
 }
 
 func TestASignedMessageGetsASignedReceiptUnderAnyPMode(t *testing.T) {

@@ -29,7 +29,7 @@ func (g *Gateway) errorSignal(party string, code signals.Code, refTo, detail str
 func (g *Gateway) receiptSignal(in *incoming) (signal *signals.Signal, err error) {
 	signal = g.newSignal(in.leg.To.Party, in.user().MessageID)
 	if in.signer == nil {
-		signal.Receipt = &signals.Receipt{UserMessage: in.user().Element}
+		signal.Receipt = &signals.Receipt{UserMessage: in.user().Element, Bare: in.leg.BareReceiptCopy}
 		return signal, nil
 	}
 	signal.Receipt, err = signals.NewReceipt(in.security.ReferenceElements())
