@@ -2,6 +2,7 @@ package notify
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 
@@ -91,7 +92,7 @@ func (s *subject) document(x XPath) (*xpath.Document, error) {
 		header := root.CreateElement("S:Header")
 		if x.Addressing != "" {
 			header.CreateAttr("xmlns:wsa", x.Addressing)
-			soap.AddText(header, "wsa:Action", s.publication.Action)
+			soap.AddText(header, "wsa:Action", cmp.Or(s.publication.Action, DefaultAction))
 			soap.AddText(header, "wsa:MessageID", "urn:uuid:"+s.publication.ID)
 		}
 		root.CreateElement("S:Body").AddChild(s.payload)

@@ -12,9 +12,6 @@ import (
 	"example.com/msh/notify"
 )
 
-// Latest stands for never where a schema wants a time. It is a date in every time zone.
-func Latest() time.Time { return time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC) }
-
 var duration = regexp.MustCompile(`^(-?)P(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?$`)
 
 // IsDuration tells an xsd:duration from an xsd:dateTime.

@@ -115,7 +115,7 @@ func AddTopics(terms *notify.Terms, el *etree.Element) error {
 type UnknownFilter struct{ *etree.Element }
 
 func (e UnknownFilter) Error() string {
-	return fmt.Sprintf("the filter %.60s in %.100q is not supported; use TopicExpression and MessageContent of %s", e.Tag, e.NamespaceURI(), WSNT)
+	return fmt.Sprintf("this %.60s is not supported: a Filter holds only TopicExpression and MessageContent of %s", e.Tag, WSNT)
 }
 
 const maxFilters = 32
@@ -123,7 +123,9 @@ const maxFilters = 32
 // AddFilters narrows terms by the children of a WS-Notification Filter, all of which must hold (WS-BaseNotification §4.2).
 func AddFilters(terms *notify.Terms, filter *etree.Element) error {
 	children := filter.ChildElements()
-	if len(children) > maxFilters {
+	if soap.Text(filter) != "" {
+		return UnknownFilter{filter}
+	} else if len(children) > maxFilters {
 		return fmt.Errorf("%w: a Filter may have %d children", notify.ErrLimit, maxFilters)
 	}
 	for _, el := range children {

@@ -26,17 +26,22 @@ func (r request) readExpires(el *etree.Element) (time.Time, error) {
 	return t, err
 }
 
-// granted gives an expiry in the type that was asked for. We grant what is asked, so that is the very text.
+// granted gives an expiry in the type that was asked for. Unasked it is a duration, which needs no clocks that agree.
 func (r request) granted(asked *etree.Element, expires time.Time) []byte {
-	text := soap.FormatTime(expires)
 	switch {
 	case wire.IsDuration(soap.Text(asked)):
-		text = soap.Text(asked)
-	case expires.IsZero() && r.version == V2004:
-		return nil
-	case expires.IsZero():
-		text = "PT0S"
+		return r.expires(soap.Text(asked))
+	case asked != nil:
+		return r.expires(soap.FormatTime(expires))
+	case !expires.IsZero():
+		return r.expires(fmt.Sprintf("PT%dS", max(1, expires.Unix()-r.Broker.Now().Unix())))
+	case r.version == V2011:
+		return r.expires("PT0S")
 	}
+	return nil
+}
+
+func (r request) expires(text string) []byte {
 	return wire.XML(`<wse:%s>%s</wse:%[1]s>`, r.choose("Expires", "GrantedExpires"), text)
 }
 

@@ -63,8 +63,8 @@ func subscribe(ctx context.Context, r request) (wire.Reply, error) {
 		return wire.Reply{}, r.translate(err)
 	}
 	granted := r.granted(expiry, s.Expires)
-	if granted == nil { // the schema of 2004/08 wants it here
-		granted = r.granted(nil, wire.Latest())
+	if granted == nil { // the schema of 2004/08 wants it here, so a century stands for no end
+		granted = r.expires("P36500D")
 	}
 	return r.respond(append(d.manager(s.ID, d.Addressing), granted...)), nil
 }
@@ -96,9 +96,7 @@ func (r request) addFilter(terms *notify.Terms, filter *etree.Element, c wire.Co
 		return wire.AddTopics(terms, filter)
 	case bothDialect:
 		err := wire.AddFilters(terms, filter)
-		if soap.Text(filter) != "" {
-			return r.fault(r.choose("InvalidMessage", "CannotProcessFilter"), "a Filter of this dialect holds TopicExpression and MessageContent, and no text")
-		} else if _, unknown := errors.AsType[wire.UnknownFilter](err); unknown {
+		if _, unknown := errors.AsType[wire.UnknownFilter](err); unknown {
 			return r.fault(r.choose("InvalidMessage", "CannotProcessFilter"), err.Error())
 		}
 		return err

@@ -76,7 +76,7 @@ func fault(now time.Time, name, reason string) *wire.Fault {
 	soap.AddText(detail, "bf:Description", reason)
 	if name == "UnacceptableInitialTerminationTime" || name == "UnacceptableTerminationTime" {
 		soap.AddText(detail, "f:MinimumTime", soap.FormatTime(now))
-		soap.AddText(detail, "f:MaximumTime", soap.FormatTime(wire.Latest()))
+		soap.AddText(detail, "f:MaximumTime", "9999-12-31T00:00:00Z")
 	}
 	return &wire.Fault{Action: faultAction, Fault: soap.Fault{Code: soap.Sender, Reason: reason, Detail: []*etree.Element{detail}}}
 }
