@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -67,7 +65,7 @@ func newRig(t *testing.T, version soap.Version, opts notify.Options) rig {
 	t.Helper()
 	r := rig{t: t, version: version, token: "alice", traffic: &traffic{inboxes: map[string]chan message{}}}
 	dir := t.TempDir()
-	t.Cleanup(func() { r.validate(dir) })
+	t.Cleanup(r.validate)
 	s, err := store.Open(t.Context(), store.Options{Database: filepath.Join(dir, "db"), Payloads: filepath.Join(dir, "p"), Spool: filepath.Join(dir, "s")})
 	r.must(err)
 	sink, err := httpsink.New(httpsink.Options{Allow: []string{"127.0.0.1"}})
@@ -115,23 +113,17 @@ func (r rig) must(err error) {
 	}
 }
 
-func (r rig) validate(dir string) {
-	schemas := testenv.Corpus(r.t, "ws", "schemas")
-	files := map[string][]string{}
-	for i, doc := range r.emitted {
-		schema, name := "all.xsd", filepath.Join(dir, fmt.Sprint(i))
+func (r rig) validate() {
+	bySchema := map[string][]string{}
+	for _, doc := range r.emitted {
+		schema := "all.xsd"
 		if bytes.Contains(doc, []byte(`<wse:SubscriptionManager xmlns:wsa="`+soap.WSA10)) {
 			schema = "all-wse-wsa200508.xsd"
 		}
-		r.must(os.WriteFile(name, doc, 0o600))
-		files[schema] = append(files[schema], name)
+		bySchema[schema] = append(bySchema[schema], string(doc))
 	}
-	for schema, names := range files {
-		cmd := exec.Command(testenv.Tool(r.t, "xmllint"), append([]string{"--nonet", "--noout", "--quiet", "--nowarning", "--schema", schema}, names...)...)
-		cmd.Dir, cmd.Env = schemas, append(os.Environ(), "XML_CATALOG_FILES=catalog.xml")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			r.t.Errorf("xmllint: %v\n%s", err, out)
-		}
+	for schema, documents := range bySchema {
+		testenv.ValidateWS(r.t, schema, documents...)
 	}
 }
 
