@@ -9,7 +9,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["!$test", "**/mime/*.go", "**/store/*.go", "**/client/*.go", "**/internal/pki/*.go", "**/internal/xmlscan/*.go"]
+          files: ["!$test", "**/mime/*.go", "**/store/*.go", "**/client/*.go", "**/internal/cache/*.go", "**/internal/identifier/*.go", "**/internal/xmlscan/*.go"]
           deny: [&ours {pkg: example.com/msh, desc: this package may not import that one}]
         xml:
           files: ["!$test", "**/internal/soap/*.go", "**/internal/c14n/*.go"]
@@ -17,11 +17,28 @@ linters:
           deny: [*ours]
           allow:
             - example.com/msh/internal/xmlscan
+        pki:
+          files: ["!$test", "**/internal/pki/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/cache
+        discovery-and-sbdh:
+          files: ["!$test", "**/internal/discovery/*.go", "**/internal/sbdh/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/cache
+            - example.com/msh/internal/identifier
+            - example.com/msh/internal/pki
+            - example.com/msh/internal/soap
+            - example.com/msh/internal/xmlscan
         pmode:
           files: ["!$test", "**/pmode/*.go"]
           list-mode: lax
           deny: [*ours]
           allow:
+            - example.com/msh/internal/identifier
             - example.com/msh/internal/pki
             - example.com/msh/internal/yamlfile
         signals-and-reliability:

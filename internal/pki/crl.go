@@ -45,7 +45,7 @@ type issuingDistributionPoint struct {
 func serialKey(serial *big.Int) string { return serial.Text(16) }
 
 func (v *Verifier) askCRL(ctx context.Context, source string, cert, issuer *x509.Certificate) (status, error) {
-	list, err := v.crls.get(ctx, newStatusKey(source, issuer, ""), func(ctx context.Context) (*crl, time.Time, error) {
+	list, err := v.crls.Get(ctx, newStatusKey(source, issuer, ""), func(ctx context.Context) (*crl, time.Time, error) {
 		der, err := v.fetch(ctx, source, nil, maxCRLBytes)
 		if err != nil {
 			return nil, time.Time{}, err

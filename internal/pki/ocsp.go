@@ -16,7 +16,7 @@ const maxOCSPBytes = 1 << 20
 
 func (v *Verifier) askOCSP(ctx context.Context, source string, cert, issuer *x509.Certificate) (status, error) {
 	key := newStatusKey(source, issuer, serialKey(cert.SerialNumber))
-	return v.statuses.get(ctx, key, func(ctx context.Context) (s status, until time.Time, err error) {
+	return v.statuses.Get(ctx, key, func(ctx context.Context) (s status, until time.Time, err error) {
 		request, err := ocsp.CreateRequest(cert, issuer, nil)
 		if err != nil {
 			return s, until, err

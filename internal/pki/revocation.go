@@ -94,14 +94,14 @@ func (v *Verifier) status(ctx context.Context, cert, issuer *x509.Certificate) (
 func (v *Verifier) cachedStatus(cert, issuer *x509.Certificate, responders, lists []string) (status, bool) {
 	var found bool
 	for _, source := range responders {
-		if s, ok := v.statuses.peek(newStatusKey(source, issuer, serialKey(cert.SerialNumber))); ok {
+		if s, ok := v.statuses.Peek(newStatusKey(source, issuer, serialKey(cert.SerialNumber))); ok {
 			if found = true; s.revoked {
 				return s, true
 			}
 		}
 	}
 	for _, source := range lists {
-		if list, ok := v.crls.peek(newStatusKey(source, issuer, "")); ok {
+		if list, ok := v.crls.Peek(newStatusKey(source, issuer, "")); ok {
 			s, err := list.status(cert)
 			if found = found || err == nil; s.revoked {
 				return s, true
@@ -153,8 +153,8 @@ func sameHostOnly(req *http.Request, via []*http.Request) error {
 // fetch GETs source or, given an OCSP request, POSTs that.
 func (v *Verifier) fetch(ctx context.Context, source string, ocspRequest []byte, limit int64) ([]byte, error) {
 	// One responder serves many certificates; each need not wait to find it unreachable.
-	if outage, ok := v.outages.lookup(source); ok {
-		return nil, outage.err
+	if outage := v.outages.Failure(source); outage != nil {
+		return nil, outage
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -172,7 +172,7 @@ func (v *Verifier) fetch(ctx context.Context, source string, ocspRequest []byte,
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err
 		}
-		v.outages.put(source, struct{}{}, v.now().Add(failureTTL), err)
+		v.outages.Put(source, struct{}{}, v.now().Add(failureTTL), err)
 		return nil, err
 	}
 	defer resp.Body.Close()

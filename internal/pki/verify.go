@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"example.com/msh/internal/cache"
 )
 
 // Mode says when revocation is checked. The zero value means IfPublished under an anchor and Off for a pinned certificate.
@@ -36,6 +38,8 @@ const (
 	maxChain       = 10
 	maxCachedCerts = 4096
 	maxCachedCRLs  = 128
+	// failureTTL is how long a failed fetch is remembered, so that an outage does not stall every message.
+	failureTTL = 30 * time.Second
 )
 
 // Verifier decides whether to trust certificates, and remembers chains and revocation answers.
@@ -43,10 +47,10 @@ const (
 type Verifier struct {
 	client   http.Client
 	now      func() time.Time
-	paths    *cache[[sha256.Size]byte, []*x509.Certificate]
-	statuses *cache[statusKey, status]
-	crls     *cache[statusKey, *crl]
-	outages  *cache[string, struct{}] // by URL
+	paths    *cache.Cache[[sha256.Size]byte, []*x509.Certificate]
+	statuses *cache.Cache[statusKey, status]
+	crls     *cache.Cache[statusKey, *crl]
+	outages  *cache.Cache[string, struct{}] // by URL
 }
 
 // NewVerifier returns a verifier that fetches CRLs and OCSP answers with client. Nil means http.DefaultClient and time.Now.
@@ -59,10 +63,10 @@ func NewVerifier(client *http.Client, now func() time.Time) *Verifier {
 	}
 	v := &Verifier{
 		client: *client, now: now,
-		paths:    newCache[[sha256.Size]byte, []*x509.Certificate](maxCachedCerts, now),
-		statuses: newCache[statusKey, status](maxCachedCerts, now),
-		crls:     newCache[statusKey, *crl](maxCachedCRLs, now),
-		outages:  newCache[string, struct{}](maxCachedCRLs, now),
+		paths:    cache.New[[sha256.Size]byte, []*x509.Certificate](maxCachedCerts, failureTTL, now),
+		statuses: cache.New[statusKey, status](maxCachedCerts, failureTTL, now),
+		crls:     cache.New[statusKey, *crl](maxCachedCRLs, failureTTL, now),
+		outages:  cache.New[string, struct{}](maxCachedCRLs, failureTTL, now),
 	}
 	v.client.CheckRedirect = sameHostOnly
 	return v
@@ -132,7 +136,7 @@ func (v *Verifier) path(chain, anchors []*x509.Certificate) ([]*x509.Certificate
 		return nil, &UntrustedError{leaf, fmt.Sprintf("its chain exceeds the limit of %d certificates", maxChain)}
 	}
 	key := pathKey(chain, anchors)
-	if path, ok := v.paths.peek(key); ok && checkPathValidity(path, now) == nil {
+	if path, ok := v.paths.Peek(key); ok && checkPathValidity(path, now) == nil {
 		return path, nil
 	}
 	opts := x509.VerifyOptions{
@@ -159,7 +163,7 @@ func (v *Verifier) path(chain, anchors []*x509.Certificate) ([]*x509.Certificate
 		if err := checkPathValidity(path, now); err != nil {
 			return nil, err
 		}
-		v.paths.put(key, path, leaf.NotAfter, nil)
+		v.paths.Put(key, path, leaf.NotAfter, nil)
 		return path, nil
 	}
 	return nil, &UntrustedError{leaf, fmt.Sprintf("no chain leads from its issuer %.200q to a trust anchor (%v)", leaf.Issuer.String(), reason)}

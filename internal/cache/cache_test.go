@@ -1,4 +1,4 @@
-package pki
+package cache
 
 import (
 	"testing"
@@ -6,10 +6,10 @@ import (
 )
 
 func TestCacheIsBounded(t *testing.T) {
-	c := newCache[int, int](16, time.Now)
+	c := New[int, int](16, 0, time.Now)
 	for i := range 100 {
-		c.put(i, i, time.Now().Add(time.Hour), nil)
-		if got, ok := c.peek(i); !ok || got != i || len(c.entries) > 16 {
+		c.Put(i, i, time.Now().Add(time.Hour), nil)
+		if got, ok := c.Peek(i); !ok || got != i || len(c.entries) > 16 {
 			t.Fatalf("after %d: got %d, %t, with %d entries", i, got, ok, len(c.entries))
 		}
 	}

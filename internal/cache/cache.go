@@ -1,4 +1,5 @@
-package pki
+// Package cache remembers what is slow to fetch.
+package cache
 
 import (
 	"context"
@@ -6,13 +7,11 @@ import (
 	"time"
 )
 
-// failureTTL is how long a failed fetch is remembered, so that an outage does not stall every message.
-const failureTTL = 30 * time.Second
-
-// cache holds a bounded number of results, each until its own time, and loads a missing one only once.
-type cache[K comparable, V any] struct {
-	limit int
-	now   func() time.Time
+// Cache holds a bounded number of results, each until its own time, and loads a missing one only once.
+type Cache[K comparable, V any] struct {
+	limit      int
+	failureTTL time.Duration
+	now        func() time.Time
 
 	mu      sync.Mutex
 	entries map[K]result[V]
@@ -30,12 +29,13 @@ type load[V any] struct {
 	result[V]
 }
 
-func newCache[K comparable, V any](limit int, now func() time.Time) *cache[K, V] {
-	return &cache[K, V]{limit: limit, now: now, entries: map[K]result[V]{}, loading: map[K]*load[V]{}}
+// New returns a cache that also remembers a failed fetch, for failureTTL.
+func New[K comparable, V any](limit int, failureTTL time.Duration, now func() time.Time) *Cache[K, V] {
+	return &Cache[K, V]{limit: limit, failureTTL: failureTTL, now: now, entries: map[K]result[V]{}, loading: map[K]*load[V]{}}
 }
 
 // lookup returns the current result, which may be a failure.
-func (c *cache[K, V]) lookup(key K) (result[V], bool) {
+func (c *Cache[K, V]) lookup(key K) (result[V], bool) {
 	now := c.now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -43,13 +43,29 @@ func (c *cache[K, V]) lookup(key K) (result[V], bool) {
 	return r, ok && now.Before(r.until)
 }
 
-// peek returns the current value, if there is one.
-func (c *cache[K, V]) peek(key K) (V, bool) {
+// Peek returns the current value, if there is one.
+func (c *Cache[K, V]) Peek(key K) (V, bool) {
 	r, ok := c.lookup(key)
 	return r.value, ok && r.err == nil
 }
 
-func (c *cache[K, V]) put(key K, value V, until time.Time, err error) {
+// Failure returns the error that is remembered for a key, or nil.
+func (c *Cache[K, V]) Failure(key K) error {
+	if r, ok := c.lookup(key); ok {
+		return r.err
+	}
+	return nil
+}
+
+// Forget drops a result.
+func (c *Cache[K, V]) Forget(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.entries, key)
+}
+
+// Put remembers a value, or a failure.
+func (c *Cache[K, V]) Put(key K, value V, until time.Time, err error) {
 	now := c.now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,9 +87,9 @@ func (c *cache[K, V]) put(key K, value V, until time.Time, err error) {
 	c.entries[key] = result[V]{value, err, until}
 }
 
-// get returns the current result or waits for fetch, which gives a value and its expiry. The fetch serves all who
+// Get returns the current result or waits for fetch, which gives a value and its expiry. The fetch serves all who
 // wait, so it outlives a caller that gives up and must limit its own time.
-func (c *cache[K, V]) get(ctx context.Context, key K, fetch func(context.Context) (V, time.Time, error)) (V, error) {
+func (c *Cache[K, V]) Get(ctx context.Context, key K, fetch func(context.Context) (V, time.Time, error)) (V, error) {
 	now := c.now()
 	c.mu.Lock()
 	if r, ok := c.entries[key]; ok && now.Before(r.until) {
@@ -96,11 +112,11 @@ func (c *cache[K, V]) get(ctx context.Context, key K, fetch func(context.Context
 	}
 }
 
-func (c *cache[K, V]) run(ctx context.Context, key K, l *load[V], fetch func(context.Context) (V, time.Time, error)) {
+func (c *Cache[K, V]) run(ctx context.Context, key K, l *load[V], fetch func(context.Context) (V, time.Time, error)) {
 	if l.value, l.until, l.err = fetch(ctx); l.err != nil {
-		l.until = c.now().Add(failureTTL)
+		l.until = c.now().Add(c.failureTTL)
 	}
-	c.put(key, l.value, l.until, l.err)
+	c.Put(key, l.value, l.until, l.err)
 	c.mu.Lock()
 	delete(c.loading, key)
 	c.mu.Unlock()
