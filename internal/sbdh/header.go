@@ -1,0 +1,136 @@
+// Package sbdh reads and writes Peppol's Business Message Envelope 2.0: a Standard Business Document Header
+// and one business document. Memory does not grow with the document.
+package sbdh
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/msh/internal/identifier"
+	"example.com/msh/internal/xmlscan"
+)
+
+const (
+	namespace = "http://www.unece.org/cefact/namespaces/StandardBusinessDocumentHeader"
+	// contentNamespace is that of BinaryContent and TextContent (Envelope §2.3).
+	contentNamespace = "http://peppol.eu/xsd/ticc/envelope/1.0"
+	declaration      = `<?xml version="1.0" encoding="UTF-8"?>`
+)
+
+// Header is what an envelope says of its document. Identifiers are as they were written, unchecked.
+type Header struct {
+	InstanceID            string
+	Sender, Receiver      identifier.ID
+	DocumentType, Process identifier.ID
+	Country               string // of the sender
+}
+
+// ValidCountry reports whether text has the form of a country code (Envelope §2.5).
+var ValidCountry = regexp.MustCompile(`^[A-Z0-9]{2}$`).MatchString
+
+// Error is a fault of an envelope that is well-formed XML.
+type Error string
+
+func (e Error) Error() string { return string(e) }
+
+func errorf(format string, args ...any) error { return Error(fmt.Sprintf(format, args...)) }
+
+func escape(text string) string {
+	return strings.ReplaceAll(string(xmlscan.AppendText(nil, text)), `"`, "&quot;")
+}
+
+// render writes the header for content whose root element is given.
+func (h Header) render(root xmlscan.Name, created time.Time) string {
+	parts, _ := identifier.PartsOf(h.DocumentType)
+	if root.URI == contentNamespace {
+		// The wrapper says nothing of the standard, so the document type has to.
+		standard, name, named := strings.Cut(parts.Syntax, "::")
+		if root.URI = standard; named {
+			root.Local = name
+		}
+	}
+	var b strings.Builder
+	write := func(format string, values ...any) {
+		for i, v := range values {
+			values[i] = escape(v.(string))
+		}
+		fmt.Fprintf(&b, format, values...)
+	}
+	write(`<StandardBusinessDocumentHeader xmlns="%s"><HeaderVersion>1.0</HeaderVersion>`, namespace)
+	write(`<Sender><Identifier Authority="%s">%s</Identifier></Sender>`, h.Sender.Scheme, h.Sender.Value)
+	write(`<Receiver><Identifier Authority="%s">%s</Identifier></Receiver>`, h.Receiver.Scheme, h.Receiver.Value)
+	write(`<DocumentIdentification><Standard>%s</Standard><TypeVersion>%s</TypeVersion>`, root.URI, parts.Version)
+	write(`<InstanceIdentifier>%s</InstanceIdentifier><Type>%s</Type>`, h.InstanceID, root.Local)
+	write(`<CreationDateAndTime>%s</CreationDateAndTime></DocumentIdentification><BusinessScope>`, created.UTC().Format(time.RFC3339))
+	const scope = `<Scope><Type>%s</Type><InstanceIdentifier>%s</InstanceIdentifier>`
+	write(scope+`<Identifier>%s</Identifier></Scope>`, "DOCUMENTID", h.DocumentType.Value, h.DocumentType.Scheme)
+	write(scope+`<Identifier>%s</Identifier></Scope>`, "PROCESSID", h.Process.Value, h.Process.Scheme)
+	write(scope+`</Scope></BusinessScope></StandardBusinessDocumentHeader>`, "COUNTRY_C1", h.Country)
+	return b.String()
+}
+
+// headerReader gathers a Header from the elements of a StandardBusinessDocumentHeader, as each ends.
+type headerReader struct {
+	Header
+	scopeType string
+	scope     identifier.ID
+	seen      map[string]bool
+}
+
+func (h *headerReader) take(path string, f field) error {
+	once := path
+	switch path {
+	case "Sender/Identifier":
+		h.Sender = identifier.ID{Scheme: f.scheme, Value: f.text}
+	case "Receiver/Identifier":
+		h.Receiver = identifier.ID{Scheme: f.scheme, Value: f.text}
+	case "DocumentIdentification/InstanceIdentifier":
+		h.InstanceID = f.text
+	case "BusinessScope/Scope/Type":
+		h.scopeType, once = f.text, ""
+	case "BusinessScope/Scope/InstanceIdentifier":
+		h.scope.Value, once = f.text, ""
+	case "BusinessScope/Scope/Identifier":
+		h.scope.Scheme, once = f.text, ""
+	case "BusinessScope/Scope":
+		once = h.endScope()
+	default:
+		once = ""
+	}
+	if once != "" && h.seen[once] {
+		return errorf("the SBDH has %s twice", once)
+	}
+	h.seen[once] = true
+	return nil
+}
+
+// endScope returns the scope's type, if it is one of ours.
+func (h *headerReader) endScope() string {
+	kind, id := h.scopeType, h.scope
+	h.scopeType, h.scope = "", identifier.ID{}
+	switch kind {
+	case "DOCUMENTID":
+		h.DocumentType = identifier.Split(id.String(), identifier.DocumentScheme)
+	case "PROCESSID":
+		h.Process = identifier.Split(id.String(), identifier.ProcessScheme)
+	case "COUNTRY_C1":
+		h.Country = id.Value
+	default:
+		return ""
+	}
+	return kind
+}
+
+func (h *Header) complete() error {
+	for _, f := range [][2]string{
+		{"Sender", h.Sender.Value}, {"Receiver", h.Receiver.Value}, {"InstanceIdentifier", h.InstanceID},
+		{"scope DOCUMENTID", h.DocumentType.Value}, {"scope PROCESSID", h.Process.Value},
+	} {
+		if f[1] == "" {
+			return errorf("the SBDH has no %s", f[0])
+		}
+	}
+	return nil
+}
