@@ -56,8 +56,12 @@ func Connect(cfg *config.Config, access Access) (_ *client.Client, err error) {
 
 func (a Access) tls(cfg *config.Config) (settings *tls.Config, err error) {
 	settings = &tls.Config{MinVersion: tls.VersionTLS12}
+	var passwords []string
+	if cfg != nil {
+		passwords = cfg.KeyPasswords
+	}
 	if a.Cert != "" {
-		cert, err := pki.TLSCertificate(a.Cert, a.Key)
+		cert, err := pki.TLSCertificate(a.Cert, a.Key, passwords...)
 		if err != nil {
 			return nil, err
 		}
@@ -65,16 +69,16 @@ func (a Access) tls(cfg *config.Config) (settings *tls.Config, err error) {
 	}
 	switch {
 	case a.CA != "":
-		settings.RootCAs, err = CertPool(a.CA)
+		settings.RootCAs, err = CertPool(a.CA, passwords...)
 	case a.URL == "" && cfg.API.TLS != nil:
-		err = pin(settings, cfg.API.TLS.Cert)
+		err = pin(settings, cfg.API.TLS.Cert, passwords)
 	}
 	return settings, err
 }
 
 // pin trusts only the listener's own certificate, whose names seldom include the local address that we dial.
-func pin(settings *tls.Config, certFile string) error {
-	own, err := Certificates(certFile)
+func pin(settings *tls.Config, certFile string, passwords []string) error {
+	own, err := Certificates(certFile, passwords...)
 	settings.InsecureSkipVerify = true
 	settings.VerifyConnection = func(state tls.ConnectionState) error {
 		if slices.ContainsFunc(own, state.PeerCertificates[0].Equal) {
@@ -86,12 +90,12 @@ func pin(settings *tls.Config, certFile string) error {
 }
 
 // Certificates reads a file of certificates.
-func Certificates(path string) ([]*x509.Certificate, error) {
+func Certificates(path string, passwords ...string) ([]*x509.Certificate, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	certs, err := pki.ParseCertificates(data)
+	certs, err := pki.ParseCertificates(data, passwords...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -99,8 +103,8 @@ func Certificates(path string) ([]*x509.Certificate, error) {
 }
 
 // CertPool reads a file of certificates to trust.
-func CertPool(path string) (*x509.CertPool, error) {
-	certs, err := Certificates(path)
+func CertPool(path string, passwords ...string) (*x509.CertPool, error) {
+	certs, err := Certificates(path, passwords...)
 	pool := x509.NewCertPool()
 	for _, cert := range certs {
 		pool.AddCert(cert)

@@ -57,7 +57,7 @@ func clientTLS(files config.ClientTLS, passwords []string) (*tls.Config, error) 
 		if err != nil {
 			return nil, err
 		}
-		anchors, err := pki.ParseCertificates(data)
+		anchors, err := pki.ParseCertificates(data, passwords...)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", files.CA, err)
 		}

@@ -15,9 +15,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ParseCertificates returns the certificates, at least one, of a file in PEM, DER, PKCS#7, or PKCS#12 without a password.
-func ParseCertificates(data []byte) ([]*x509.Certificate, error) {
-	c, err := parse(data, nil)
+// ParseCertificates returns the certificates, at least one, of a file in PEM, DER, PKCS#7 or PKCS#12,
+// for which each password is tried.
+func ParseCertificates(data []byte, passwords ...string) ([]*x509.Certificate, error) {
+	c, err := parse(data, passwords)
 	if err != nil {
 		return nil, err
 	}

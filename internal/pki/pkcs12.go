@@ -29,7 +29,8 @@ func (c *contents) addPKCS12(der []byte, passwords []string) error {
 	}
 	if len(passwords) == 0 {
 		return errors.New("this PKCS#12 file needs a password, and none is given; " +
-			"`openssl pkcs12 -in FILE -nokeys -out NEW.pem` extracts its certificates")
+			"for keys/ and TLS files, list it under key_passwords in msh.yaml; " +
+			"elsewhere, `openssl pkcs12 -in FILE -nokeys -out NEW.pem` extracts the certificates")
 	}
 	return errors.New("none of the given passwords opens this PKCS#12 file")
 }

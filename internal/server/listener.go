@@ -21,14 +21,14 @@ type listener struct {
 	net.Listener
 	name     string
 	settings config.Listener
-	stall    time.Duration
+	config   *config.Config
 	tls      atomic.Pointer[tls.Config]
 	http     *http.Server
 	served   chan error
 }
 
-func listen(name string, settings config.Listener, stall time.Duration) (*listener, error) {
-	l := &listener{name: name, settings: settings, stall: stall}
+func listen(name string, settings config.Listener, cfg *config.Config) (*listener, error) {
+	l := &listener{name: name, settings: settings, config: cfg}
 	if err := l.reload(); err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func listen(name string, settings config.Listener, stall time.Duration) (*listen
 	} else if err != nil {
 		return nil, fmt.Errorf("%s.listen: %w", name, err)
 	}
-	l.Listener = stallListener{socket, stall}
+	l.Listener = stallListener{socket, cfg.Limits.Stall}
 	if settings.TLS != nil {
 		l.Listener = tls.NewListener(l.Listener, &tls.Config{
 			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return l.tls.Load(), nil },
@@ -51,7 +51,7 @@ func (l *listener) reload() error {
 	if l == nil {
 		return nil
 	}
-	settings, err := serverTLS(l.name, l.settings.TLS)
+	settings, err := serverTLS(l.name, l.settings.TLS, l.config.KeyPasswords)
 	if err == nil {
 		l.tls.Store(settings)
 	}
@@ -67,7 +67,7 @@ func (l *listener) serve(handler http.Handler, log *slog.Logger, ended func()) {
 	l.http = &http.Server{
 		Handler: handler,
 		// A stallConn counts these from the last byte. net/http lifts the first once a request's body has ended.
-		ReadTimeout:    l.stall,
+		ReadTimeout:    l.config.Limits.Stall,
 		IdleTimeout:    2 * time.Minute, // longer than clients keep a connection, so that they close first
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.With("listener", l.name).Handler(), slog.LevelWarn),

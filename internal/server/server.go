@@ -41,11 +41,11 @@ func Open(ctx context.Context, opts Options) (_ *Server, err error) {
 	}()
 	// Binding comes first: a second gateway on this folder must fail before it sweeps the spool of the first.
 	if s.config.AS4.Listen != "" {
-		if s.partners, err = listen("as4", s.config.AS4, s.config.Limits.Stall); err != nil {
+		if s.partners, err = listen("as4", s.config.AS4, s.config); err != nil {
 			return nil, err
 		}
 	}
-	if s.rest, err = listen("api", s.config.API, s.config.Limits.Stall); err != nil {
+	if s.rest, err = listen("api", s.config.API, s.config); err != nil {
 		return nil, err
 	}
 	token, err := folder.Token(s.config)

@@ -12,23 +12,23 @@ import (
 
 // CheckTLS loads the TLS files of both listeners, as Open would.
 func CheckTLS(cfg *config.Config) error {
-	_, as4Err := serverTLS("as4", cfg.AS4.TLS)
-	_, apiErr := serverTLS("api", cfg.API.TLS)
+	_, as4Err := serverTLS("as4", cfg.AS4.TLS, cfg.KeyPasswords)
+	_, apiErr := serverTLS("api", cfg.API.TLS, cfg.KeyPasswords)
 	return errors.Join(as4Err, apiErr)
 }
 
 // serverTLS offers HTTP/1.1 alone. The stall limit watches connections, and under HTTP/2 many requests share one.
-func serverTLS(listener string, files *config.ServerTLS) (*tls.Config, error) {
+func serverTLS(listener string, files *config.ServerTLS, passwords []string) (*tls.Config, error) {
 	if files == nil {
 		return nil, nil
 	}
-	cert, err := pki.TLSCertificate(files.Cert, files.Key)
+	cert, err := pki.TLSCertificate(files.Cert, files.Key, passwords...)
 	if err != nil {
 		return nil, fmt.Errorf("%s.tls: %w", listener, err)
 	}
 	settings := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{cert}, NextProtos: []string{"http/1.1"}}
 	if files.ClientCA != "" {
-		if settings.ClientCAs, err = folder.CertPool(files.ClientCA); err != nil {
+		if settings.ClientCAs, err = folder.CertPool(files.ClientCA, passwords...); err != nil {
 			return nil, fmt.Errorf("%s.tls.client_ca: %w", listener, err)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"software.sslmate.com/src/go-pkcs12"
+
 	"example.com/msh/client"
 	"example.com/msh/internal/pki/pkitest"
 	"example.com/msh/test/harness"
@@ -87,6 +89,32 @@ func TestMutualTLS(t *testing.T) {
 			requireArrival(t, acme, globex, sent, harness.Invoice(1))
 		})
 	}
+}
+
+func TestKeyPasswordsOpenEveryTLSFile(t *testing.T) {
+	t.Parallel()
+	const settings = `
+key_passwords: [wrong, secret]
+as4: {tls: {cert: tls.p12, client_ca: ca.p12}}
+api: {tls: {cert: tls.p12}}
+outbound: {tls: {cert: tls.p12, ca: ca.p12}}`
+	acme, globex := invoicePair(t, harness.Options{Settings: settings}, harness.Options{Settings: settings})
+	acme.Merge(globex.CardFile(), "url: https://"+globex.AS4+"/as4")
+	ca := pkitest.NewCA(t, pkitest.Options{})
+	anchors, err := pkcs12.Modern.EncodeTrustStore(ca.Chain, "secret")
+	harness.Must(t, err)
+	for _, n := range []*harness.Node{acme, globex} {
+		issued := ca.Issue(pkitest.Options{CommonName: n.Party, Hosts: []string{"127.0.0.1"}}).TLS()
+		keystore, err := pkcs12.Modern.Encode(issued.PrivateKey, issued.Leaf, nil, "secret")
+		harness.Must(t, err)
+		n.WriteFile("tls.p12", string(keystore))
+		n.WriteFile("ca.p12", string(anchors))
+		n.Connect(&tls.Config{RootCAs: ca.Pool()})
+	}
+	acme.MustRun("check")
+	harness.Start(acme, globex)
+	acme.MustRun("send", "invoices", acme.WriteFile("invoice.xml", string(harness.Invoice(1))), "--wait")
+	requireMessageCount(t, globex, 1)
 }
 
 func TestMutualTLSOnTheAPI(t *testing.T) {
