@@ -71,6 +71,7 @@ type Message struct {
 	Payloads       []Payload  `json:"payloads" nullable:"false"`
 	Error          *Failure   `json:"error,omitempty" doc:"What went wrong last."`
 	Attempts       int        `json:"attempts" doc:"How often it has been transmitted."`
+	TraceID        string     `json:"trace_id" doc:"The W3C trace id that the logs carry."`
 	Timestamp      time.Time  `json:"timestamp" doc:"The ebMS Timestamp, by the sender's clock."`
 	CreatedAt      time.Time  `json:"created_at"`
 	UpdatedAt      time.Time  `json:"updated_at"`
@@ -105,6 +106,7 @@ type Payload struct {
 // Failure says why a message has not arrived, or why one was refused.
 type Failure struct {
 	Code            string `json:"code" doc:"An ebMS error code."`
+	Reason          string `json:"reason" doc:"Finer than the code, such as tls_expired. New reasons may appear."`
 	Detail          string `json:"detail"`
 	Retryable       bool   `json:"retryable"`
 	Side            string `json:"side,omitempty" doc:"Who has to act: local or partner."`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"slices"
+	"time"
 
 	"example.com/msh/internal/pki"
 )
@@ -33,6 +34,9 @@ type Side struct {
 	ErrorsURL string
 	// Certificates are the pinned ones, with any of their issuers.
 	Certificates []*x509.Certificate
+	// Staged are the last of Certificates, if the party is changing to them. It signs with them from SignFrom.
+	Staged   []*x509.Certificate
+	SignFrom time.Time
 	// Trust holds anchors. A certificate under one of them speaks for the
 	// party if its common name is Subject.
 	Trust      []*x509.Certificate
@@ -78,4 +82,16 @@ func (l *Leg) withSender(id PartyID) *Leg {
 	bound := *l
 	bound.From.Party, bound.From.Subject, bound.From.IDs = id.Value, id.Value, []PartyID{id}
 	return &bound
+}
+
+// Preferred returns the certificates to choose from first, of those that are pinned. During a rotation, messages are
+// encrypted for the staged ones at once, and signed with them from SignFrom.
+func (s *Side) Preferred(signing bool, now time.Time) []*x509.Certificate {
+	if len(s.Staged) == 0 {
+		return s.Certificates
+	}
+	if signing && now.Before(s.SignFrom) {
+		return s.Certificates[:len(s.Certificates)-len(s.Staged)]
+	}
+	return s.Staged
 }

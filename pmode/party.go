@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -30,7 +32,7 @@ var ncName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}\p{Mn}\p{Mc}_.·-]*$`)
 
 func (l *loader) readParty(doc yamlfile.Value) {
 	before := len(l.problems)
-	m := doc.Map("party", "id", "type", "ids", "url", "errors_url", "certificates", "trust", "subject", "revocation")
+	m := doc.Map("party", "id", "type", "ids", "url", "errors_url", "certificates", "staged", "trust", "subject", "revocation")
 	p := &party{at: m("party")}
 	if p.Party = m("party").Match("", wantName, ncName.MatchString); p.Party == "" {
 		if !m("party").IsSet() {
@@ -41,6 +43,7 @@ func (l *loader) readParty(doc yamlfile.Value) {
 	p.Local = l.local[p.Party]
 	p.readIDs(m)
 	l.readEndpoint(&p.Side, m)
+	l.readStaged(&p.Side, m("staged"))
 	p.broken = len(l.problems) > before
 	if first := l.parties[p.Party]; first != nil {
 		p.at.Errorf("%s is already defined at %s", p.Party, position(first.at))
@@ -91,10 +94,23 @@ func (l *loader) readEndpoint(s *Side, m yamlfile.Map) {
 	// An agreement that names its certificates means those and no others
 	// (ENTSOG AS4 §2.3.2), so the two keys are replaced together.
 	if m("certificates").IsSet() || m("trust").IsSet() {
-		s.Certificates, s.Trust = l.certificates(m("certificates")), l.certificates(m("trust"))
+		s.Certificates, s.Staged, s.Trust = l.certificates(m("certificates")), nil, l.certificates(m("trust"))
 	}
 	s.Subject = text(m("subject"), s.Subject)
 	s.Revocation = m("revocation").OneOf(s.Revocation, RevocationOff, RevocationIfPublished, RevocationRequired)
+}
+
+func (l *loader) readStaged(s *Side, v yamlfile.Value) {
+	if !v.IsSet() {
+		return
+	}
+	m := v.Map("sign_from", "certificates")
+	s.Staged = l.certificates(m("certificates"))
+	s.Certificates = slices.Concat(s.Certificates, s.Staged)
+	var err error
+	if s.SignFrom, err = time.Parse(time.RFC3339, m("sign_from").String("")); err != nil {
+		m("sign_from").Wantf("a time with its zone, such as 2027-01-15T06:00:00Z")
+	}
 }
 
 // withDefaults fills in what depends on the side's final ids and anchors.

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -138,7 +139,12 @@ func (t *tx) leaseOne(kind, destination string, term time.Duration) *Job {
 }
 
 func (t *tx) leaseFrom(kind, destination string, limit int, term time.Duration) []Job {
-	return t.lease(limit, term, `kind = $5 AND destination = $6`, kind, destination)
+	const queue = `kind = $5 AND destination = $6`
+	if kind == KindPush || kind == KindMPC {
+		party, _, _ := strings.Cut(destination, " ")
+		return t.lease(limit, term, queue+` AND NOT EXISTS (SELECT 1 FROM pauses WHERE party = $7)`, kind, destination, party)
+	}
+	return t.lease(limit, term, queue, kind, destination)
 }
 
 // lease takes the longest-due jobs that meet a condition, whose values are numbered from $5.

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 )
 
@@ -71,11 +73,15 @@ type Header struct {
 	MPC            string     `json:"mpc,omitempty"`
 	Properties     []Property `json:"properties,omitempty"`
 	Payloads       []Payload  `json:"payloads,omitempty"`
+	Trace          string     `json:"trace,omitempty"` // the W3C trace id that it came with, if any
 
 	// An inbound message is published on Topic, if it has one, and goes to the inbox unless it is TopicOnly.
 	Topic     string `json:"topic,omitempty"`
 	TopicOnly bool   `json:"topic_only,omitempty"`
 }
+
+// TraceID is the one that the message came with, or else its own id in that form.
+func (m *Message) TraceID() string { return cmp.Or(m.Trace, strings.ReplaceAll(m.ID, "-", "")) }
 
 // Value is a PartyId, Service or AgreementRef with its type.
 type Value struct {
@@ -108,6 +114,7 @@ type Payload struct {
 type Failure struct {
 	Code            string `json:"code"` // an ebMS error code
 	Detail          string `json:"detail"`
+	Reason          string `json:"reason,omitempty"` // set where the code does not tell it
 	Retryable       bool   `json:"retryable,omitempty"`
 	Side            string `json:"side,omitempty"`            // who has to act: local or partner
 	Unauthenticated bool   `json:"unauthenticated,omitempty"` // the partner's words, with no signature to vouch for them
@@ -182,8 +189,12 @@ func (t *tx) setState(m *Message, state State, failure *Failure) {
 	outcome := m.Direction == Out && state != m.State && !state.Pending()
 	m.State, m.Failure, m.Updated = state, failure, t.now
 	m.Version++
-	t.exec(`UPDATE messages SET state = $2, failure = $3, version = $4, updated_at = $5 WHERE id = $1`,
-		m.ID, state, t.json(failure), m.Version, t.now)
+	var reason string
+	if failure != nil {
+		reason = cmp.Or(failure.Reason, failure.Code)
+	}
+	t.exec(`UPDATE messages SET state = $2, failure = $3, version = $4, updated_at = $5, reason = $6 WHERE id = $1`,
+		m.ID, state, t.json(failure), m.Version, t.now, reason)
 	t.hintMessage(m.ID)
 	if outcome {
 		t.publishState(statusTopic+string(state), m)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"time"
 )
@@ -66,4 +67,15 @@ func (s *Store) RevokeToken(ctx context.Context, id string) error {
 	return s.write(ctx, func(t *tx) error {
 		return found(t.row(`UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1 RETURNING 1`, args{id, t.now}))
 	})
+}
+
+// Secret returns a random key of 32 bytes that is the same on every node.
+func (s *Store) Secret(ctx context.Context, name string) (key []byte, err error) {
+	fresh := make([]byte, 32)
+	rand.Read(fresh)
+	err = s.write(ctx, func(t *tx) error {
+		t.exec(`INSERT INTO secrets (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, name, fresh)
+		return found(t.row(`SELECT value FROM secrets WHERE name = $1`, args{name}, &key))
+	})
+	return key, err
 }

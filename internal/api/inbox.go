@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/reason"
 	"example.com/msh/store"
 )
 
@@ -93,7 +94,8 @@ func (a *API) nack(ctx context.Context, in *struct{ Body nackRequest }) (*reply[
 	if err := in.Body.Delay.within("delay", 0, maxLease); err != nil {
 		return nil, err
 	}
-	failure := &store.Failure{Code: deliveryFailure, Detail: cmp.Or(in.Body.Reason, "the backend gave the message back"), Retryable: true, Side: "local"}
+	failure := &store.Failure{Code: deliveryFailure, Detail: cmp.Or(in.Body.Reason, "the backend gave the message back"),
+		Reason: reason.BackendRefused, Retryable: true, Side: "local"}
 	return a.withLeases(ctx, in.Body.Leases, func(leases []string) ([]string, error) {
 		return a.store.Nack(ctx, store.Nack{Leases: leases, Delay: in.Body.Delay.Duration, ParkAfter: a.limits.InboxNacks, Failure: failure})
 	})

@@ -55,6 +55,7 @@ type submitInput struct {
 	ConversationID string   `query:"conversation_id" doc:"Empty differs from absent."`
 	RefToMessageID string   `query:"ref_to_message_id"`
 	Wait           duration `query:"wait" doc:"Answer once the message has left queued and awaiting_receipt, or after this long; at most 5m."`
+	Traceparent    string   `header:"traceparent" doc:"Its W3C trace id goes into the logs, and on to the partner."`
 	IdempotencyKey string   `header:"Idempotency-Key" maxLength:"255" doc:"A repeat returns the first message; with other content it gets 409."`
 }
 
@@ -114,6 +115,7 @@ func (in *submitInput) merge(m client.Submission, hasConversationID bool) (sub g
 		MessageID:      pick("message_id", in.MessageID, m.MessageID),
 		RefToMessageID: pick("ref_to_message_id", in.RefToMessageID, m.RefToMessageID),
 		ConversationID: m.ConversationID, Properties: each(m.Properties, storedProperty), IdempotencyKey: in.IdempotencyKey,
+		Traceparent: in.Traceparent,
 	}
 	if hasConversationID {
 		if m.ConversationID != nil && *m.ConversationID != in.ConversationID {

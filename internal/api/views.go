@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/reason"
 	"example.com/msh/store"
 )
 
@@ -33,7 +34,7 @@ func messageView(m store.Message) client.Message {
 		Service: m.Service.Value, ServiceType: m.Service.Type, Action: m.Action,
 		Agreement: m.Agreement.Value, AgreementType: m.Agreement.Type, MPC: m.MPC,
 		Properties: each(m.Properties, propertyView), Payloads: payloads, Error: failureView(m.Failure), Attempts: m.Attempts,
-		Timestamp: m.Timestamp.UTC(), CreatedAt: m.Created.UTC(), UpdatedAt: m.Updated.UTC(),
+		TraceID: m.TraceID(), Timestamp: m.Timestamp.UTC(), CreatedAt: m.Created.UTC(), UpdatedAt: m.Updated.UTC(),
 	}
 }
 
@@ -54,7 +55,8 @@ func failureView(f *store.Failure) *client.Failure {
 	if f == nil {
 		return nil
 	}
-	return &client.Failure{Code: f.Code, Detail: f.Detail, Retryable: f.Retryable, Side: f.Side, Unauthenticated: f.Unauthenticated}
+	return &client.Failure{Code: f.Code, Reason: reason.Of(f.Reason, f.Code), Detail: f.Detail,
+		Retryable: f.Retryable, Side: f.Side, Unauthenticated: f.Unauthenticated}
 }
 
 func attemptView(a store.Attempt) client.Attempt {

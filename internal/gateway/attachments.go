@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
@@ -56,12 +57,12 @@ func (in *incoming) expectParts() (attachments, error) {
 func inBody(href string) bool { return href == "" || strings.HasPrefix(href, "#") }
 
 // decrypt opens the Body, and streams the attachments through decryption into the spool.
-func (g *Gateway) decrypt(in *incoming, parts attachments) error {
+func (g *Gateway) decrypt(ctx context.Context, in *incoming, parts attachments) error {
 	recipient, err := in.security.Unwrap(in.setup.decryptionKeys(&in.leg.To))
 	if err != nil {
 		return err
 	}
-	g.noteReplaced(in.leg, recipient)
+	g.noteRecipient(ctx, in, recipient)
 	if err := in.security.DecryptBody(g.xmlLimits()); err != nil {
 		return err
 	}

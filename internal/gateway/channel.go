@@ -14,6 +14,7 @@ import (
 	"example.com/msh/internal/ebms"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/queue"
+	"example.com/msh/internal/reason"
 	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
@@ -144,7 +145,7 @@ func (g *Gateway) expire(ctx context.Context, deadline *store.Job) error {
 		if m.State == store.AwaitingReceipt || m.Failure != nil {
 			return finalFailure(m.State == store.AwaitingReceipt, m.Attempts, m.Failure)
 		}
-		return &store.Failure{Code: string(signals.DeliveryFailure), Side: sidePartner,
+		return &store.Failure{Code: string(signals.DeliveryFailure), Reason: reason.NotPulled, Side: sidePartner,
 			Detail: fmt.Sprintf("the message expired before %s pulled it", m.To)}
 	})
 	if errors.Is(err, store.ErrLeaseLost) {

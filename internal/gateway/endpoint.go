@@ -28,6 +28,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	select {
 	case g.requests <- struct{}{}:
 	default:
+		g.metrics.Overloads.Inc()
 		w.Header().Set("Retry-After", retryAfter)
 		http.Error(w, "The gateway is at its limit of requests in work.", http.StatusServiceUnavailable)
 		return
@@ -57,7 +58,10 @@ func linger(body io.Reader) (ended bool) {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
-	defer func() { <-g.requests }()
+	defer func(began time.Time) {
+		<-g.requests
+		g.metrics.RequestSeconds.Observe(time.Since(began).Seconds())
+	}(time.Now())
 	in := g.newIncoming(r.RemoteAddr)
 	defer in.close()
 	if r.TLS != nil {

@@ -7,6 +7,7 @@ import (
 
 	"example.com/msh/internal/ebms"
 	"example.com/msh/internal/pki"
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
@@ -26,6 +27,7 @@ type fault struct {
 	code      signals.Code
 	public    string // safe to tell the sender
 	cause     error  // for the operator alone
+	reason    string // set where the code does not tell it
 	retryable bool
 	local     bool        // our side has to act
 	soap      *soap.Fault // set if SOAP itself prescribes the answer
@@ -48,12 +50,18 @@ func (f *fault) because(cause error) *fault {
 	return f
 }
 
+// named gives the operator a finer reason than the sender gets.
+func (f *fault) named(why string) *fault {
+	f.reason = why
+	return f
+}
+
 func (f *fault) failure() store.Failure {
 	side := sidePartner
 	if f.local {
 		side = sideLocal
 	}
-	return store.Failure{Code: string(f.code), Detail: clip(f.public), Retryable: f.retryable, Side: side}
+	return store.Failure{Code: string(f.code), Detail: clip(f.public), Reason: f.reason, Retryable: f.retryable, Side: side}
 }
 
 // connectionError is a failure to read what the partner sends.
@@ -99,15 +107,19 @@ func securityFault(err error) *fault {
 	switch {
 	case errors.Is(err, wssec.ErrDecryption):
 		// One answer for every cause, or the sender has an oracle.
-		return refuse(signals.FailedDecryption, "the message cannot be decrypted").because(err)
+		f := refuse(signals.FailedDecryption, "the message cannot be decrypted").because(err)
+		if is[*wssec.UnknownKeyError](err) {
+			return f.named(reason.WrongEncryption)
+		}
+		return f
 	case errors.Is(err, wssec.ErrPolicy):
 		return refuse(signals.PolicyNoncompliance, "%v", err)
 	case is[*wssec.UnknownKeyError](err), is[*pki.UntrustedError](err):
-		return refuse(signals.FailedAuthentication, "the certificate is not trusted for this party").because(err)
+		return refuse(signals.FailedAuthentication, "the certificate is not trusted for this party").because(err).named(reason.UnknownSigner)
 	case errors.Is(err, wssec.ErrAuthentication):
 		return refuse(signals.FailedAuthentication, "the Security header does not verify").because(err)
 	case is[*pki.ValidityError](err), is[*pki.UsageError](err), is[*pki.RevokedError](err):
-		return refuse(signals.FailedAuthentication, "%v", err)
+		return refuse(signals.FailedAuthentication, "%v", err).named(reason.BadCertificate)
 	case is[*pki.StatusUnknownError](err):
 		return &fault{code: signals.DeliveryFailure, public: "the certificate's status cannot be checked now; send the message again later",
 			cause: err, retryable: true, local: true}

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"example.com/msh/internal/config"
+	"example.com/msh/internal/metrics"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/queue"
 	"example.com/msh/internal/soap"
+	"example.com/msh/pmode"
 	"example.com/msh/store"
 )
 
@@ -29,6 +31,8 @@ type Options struct {
 	Config *config.Config
 	Store  *store.Store
 	Log    *slog.Logger
+	// Lenient makes New go on without P-Modes if their files have faults, so that the store can still be looked at.
+	Lenient bool
 }
 
 // Gateway is safe for concurrent use.
@@ -37,6 +41,7 @@ type Gateway struct {
 	store    *store.Store
 	log      *slog.Logger
 	verifier *pki.Verifier
+	metrics  *metrics.Metrics
 
 	setup     atomic.Pointer[setup]
 	reloading sync.Mutex
@@ -47,6 +52,7 @@ type Gateway struct {
 	requests       chan struct{} // a slot for each request in work
 	largeEnvelopes chan struct{}
 	reachable      sync.Map // by partner: the last push got an answer
+	contacts       sync.Map // when each was last stored
 }
 
 // New loads the P-Modes and keys. Nothing is sent until Run.
@@ -54,12 +60,16 @@ func New(opts Options) (*Gateway, error) {
 	g := &Gateway{
 		config: opts.Config, store: opts.Store, log: opts.Log,
 		verifier:       pki.NewVerifier(http.DefaultClient, time.Now),
+		metrics:        metrics.New(),
 		reloaded:       make(chan struct{}, 1),
 		requests:       make(chan struct{}, opts.Config.Limits.Requests),
 		largeEnvelopes: make(chan struct{}, largeEnvelopesAtOnce),
 	}
-	if err := g.Reload(); err != nil {
+	g.verifier.OnAnswer = g.keepStatus
+	if err := g.Reload(); err != nil && !opts.Lenient {
 		return nil, err
+	} else if err != nil {
+		g.setup.Store(&setup{config: opts.Config, pmodes: &pmode.Set{}})
 	}
 	return g, nil
 }

@@ -33,6 +33,7 @@ type incoming struct {
 	setup      *setup
 	remote     string
 	clientCert []*x509.Certificate // from TLS
+	trace      string
 	spool      *store.Spool
 	release    func()
 
@@ -59,6 +60,7 @@ func (in *incoming) close() {
 
 // read takes a message as far as its ebMS header. The attachments stay unread.
 func (g *Gateway) read(ctx context.Context, in *incoming, header http.Header, body io.Reader) error {
+	in.trace = traceIDIn(header.Get("Traceparent"))
 	body, err := decodeContent(header, connectionReader{body})
 	if err != nil {
 		return err

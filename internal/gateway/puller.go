@@ -64,6 +64,10 @@ func (g *Gateway) keepPulling(stop, work context.Context, leg *pmode.Leg) {
 // drain pulls for as long as there are messages and next agrees.
 func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) PullResult {
 	result := PullResult{Party: leg.From.Party, MPC: leg.PullMPC()}
+	if paused, err := g.store.Pauses(ctx); err != nil || !paused[leg.From.Party].IsZero() {
+		result.Err = err
+		return result
+	}
 	// A partner that keeps offering what we already have, or refuse, must not keep us spinning.
 	useless := map[string]bool{}
 	for next() && len(useless) < 10_000 {
@@ -89,6 +93,9 @@ func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) P
 func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSignals int, err error) {
 	s := g.setup.Load()
 	defer s.closeIdleConnections()
+	if err := cmp.Or(g.ReloadError(), g.keepCertificates(ctx, s)); err != nil {
+		return nil, 0, err
+	}
 	waiting, err := g.store.Destinations(ctx, store.KindSignal)
 	for _, d := range waiting {
 		if err == nil {

@@ -40,7 +40,7 @@ func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.
 	if err != nil {
 		return result, err
 	}
-	if err := g.decrypt(in, parts); err != nil {
+	if err := g.decrypt(ctx, in, parts); err != nil {
 		return result, err
 	}
 	if err := in.verifyContent(parts); err != nil {
@@ -135,7 +135,7 @@ func (g *Gateway) commit(ctx context.Context, in *incoming, r store.Reception) (
 	r.Sender, r.Window = senderKey(&in.leg.From), in.leg.DuplicateWindow
 	id, duplicate, err := g.store.Receive(ctx, r)
 	if err == nil {
-		g.log.Info("received a message", "id", id, "message_id", m.MessageID, "from", m.From, "pmode", m.PMode, "duplicate", duplicate)
+		g.noteReceived(ctx, m, id, duplicate)
 	}
 	return duplicate, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"example.com/msh/internal/ebms"
+	"example.com/msh/internal/reason"
 	"example.com/msh/signals"
 	"example.com/msh/store"
 )
@@ -22,7 +23,8 @@ func (g *Gateway) reject(ctx context.Context, in *incoming, f *fault, byCallback
 	if byCallback {
 		callbacks = append(callbacks, callbackJob(in.leg, r.ID, signal))
 	}
-	g.log.Warn("refused a message", "refusal", r.ID, "code", f.code, "cause", r.Cause,
+	g.metrics.Refusals.WithLabelValues(reason.Of(f.reason, string(f.code))).Inc()
+	g.log.Warn("refused a message", "refusal", r.ID, "trace_id", in.trace, "code", f.code, "cause", r.Cause,
 		"message_id", r.MessageID, "from", r.From, "pmode", r.PMode, "remote", r.Remote)
 	// The sender may be gone; the operator still wants to know.
 	if err := g.store.Refuse(context.WithoutCancel(ctx), r, callbacks...); err != nil {

@@ -14,13 +14,11 @@ func (g *Gateway) Reload() error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
 	g.stamp = g.currentStamp()
-	next, warnings, err := loadSetup(g.config)
+	next, err := loadSetup(g.config)
 	if g.reloadErr = err; err != nil {
 		return err
 	}
-	for _, warning := range warnings {
-		g.log.Warn(warning)
-	}
+	g.warn(next)
 	if old := g.setup.Swap(next); old != nil {
 		old.closeIdleConnections()
 		g.log.Info("reloaded the P-Modes and keys")
@@ -31,6 +29,15 @@ func (g *Gateway) Reload() error {
 	}
 	return nil
 }
+
+func (g *Gateway) warn(s *setup) {
+	for _, warning := range s.warnings() {
+		g.log.Warn(warning)
+	}
+}
+
+// Warnings tell of what will fail when it is used, or soon.
+func (g *Gateway) Warnings() []string { return g.setup.Load().warnings() }
 
 // ReloadError says why the files on disk are not the ones in use; nil if they are.
 func (g *Gateway) ReloadError() error {
@@ -47,7 +54,12 @@ func (g *Gateway) MaxSize() int64 { return g.setup.Load().maxSize }
 
 // watchFiles reloads once changed files have stood still for an interval, so a file being written is not read.
 func (g *Gateway) watchFiles(ctx context.Context) {
-	for last := ""; sleep(ctx, watchInterval); {
+	for last, warned := "", time.Now(); sleep(ctx, watchInterval); {
+		_ = g.keepCertificates(ctx, g.setup.Load()) // tried again at the next turn
+		if time.Since(warned) > 24*time.Hour {
+			warned = time.Now()
+			g.warn(g.setup.Load())
+		}
 		stamp := g.currentStamp()
 		g.reloading.Lock()
 		changed := stamp != g.stamp

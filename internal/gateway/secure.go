@@ -33,7 +33,7 @@ func (s *setup) sign(env *soap.Envelope, terms *pmode.Terms, as *pmode.Side, att
 	security := terms.Security
 	keyless := slices.DeleteFunc(pki.Leaves(as.Certificates), s.hasKey)
 	usable := slices.DeleteFunc(slices.Clone(as.Certificates), func(c *x509.Certificate) bool { return slices.Contains(keyless, c) })
-	chain, err := pki.Select(usable, keyTypeOf(security.Suite, pki.Sign), pki.Sign, time.Now())
+	chain, err := choose(as, usable, keyTypeOf(security.Suite, pki.Sign), pki.Sign)
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign as %s: %w", as.Party, err)
 	}
@@ -69,20 +69,22 @@ func (s *setup) decryptionKeys(of *pmode.Side) (keys []wssec.DecryptionKey) {
 	return keys
 }
 
-// noteReplaced tells the operator who has yet to take up a renewed certificate. used may be nil.
-func (g *Gateway) noteReplaced(leg *pmode.Leg, used *x509.Certificate) {
-	if used == nil {
-		return
+// choose picks among the usable certificates of a party: one that its rotation prefers, if one fits.
+func choose(of *pmode.Side, usable []*x509.Certificate, keyType pki.KeyType, usage pki.Usage) ([]*x509.Certificate, error) {
+	now := time.Now()
+	if len(of.Staged) > 0 {
+		preferred := slices.DeleteFunc(slices.Clone(of.Preferred(usage == pki.Sign, now)), func(c *x509.Certificate) bool { return !slices.Contains(usable, c) })
+		if chain, err := pki.Select(preferred, keyType, usage, now); err == nil {
+			return chain, nil
+		}
 	}
-	if newest, err := pki.Select(leg.To.Certificates, pki.TypeOf(used), pki.Encrypt, time.Now()); err == nil && !newest[0].Equal(used) {
-		g.log.Warn("a partner still encrypts for an older certificate", "from", leg.From.Party, "to", leg.To.Party, "certificate", pki.Fingerprint(used))
-	}
+	return pki.Select(usable, keyType, usage, now)
 }
 
 // encrypt encrypts for the addressee's newest valid certificate, unless that is revoked.
 func (g *Gateway) encrypt(ctx context.Context, env *soap.Envelope, leg *pmode.Leg, attachments []wssec.Attachment) (*wssec.Encrypter, error) {
 	security := leg.Security
-	chain, err := pki.Select(leg.To.Certificates, keyTypeOf(security.Suite, pki.Encrypt), pki.Encrypt, time.Now())
+	chain, err := choose(&leg.To, leg.To.Certificates, keyTypeOf(security.Suite, pki.Encrypt), pki.Encrypt)
 	if err == nil {
 		err = g.verifier.Verify(ctx, chain, trustOf(&leg.To), pki.Encrypt)
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
+	"time"
 
 	"example.com/msh/internal/pki"
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
@@ -33,7 +33,9 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 	} else if err != nil {
 		return err
 	}
+	began := time.Now()
 	v := g.transmit(ctx, out)
+	g.metrics.AttemptSeconds.WithLabelValues(out.PMode).Observe(time.Since(began).Seconds())
 	v.attempt.N = n
 	if err := g.endAttempt(ctx, job, out, v); err != nil {
 		return err
@@ -48,35 +50,30 @@ func (g *Gateway) transmit(ctx context.Context, out *outgoing) verdict {
 		return notComposed(err)
 	}
 	x, postErr := out.setup.post(ctx, request{party: out.To, url: out.leg.To.URL, version: soap.Version(out.terms.SOAP),
-		body: body, wait: out.terms.ReceiptTimeout})
+		body: body, wait: out.terms.ReceiptTimeout, traceparent: traceparentOf(&out.Message)})
 	var v verdict
 	if postErr == nil {
 		v = g.judge(ctx, out, x)
 	} else {
-		v = inconclusive(signals.ConnectionFailure, "%v", postErr)
+		v = unanswered(postErr)
 	}
 	whole, err := x.close()
 	if err != nil {
 		return notComposed(fmt.Errorf("cannot read a stored payload: %w", err))
 	}
-	if v.attempt.Outcome == store.OutcomeUnknown && (!whole || isTLSAlert(postErr)) {
+	// Under TLS 1.3 a server refuses our certificate only after we have begun to send.
+	if v.attempt.Outcome == store.OutcomeUnknown && (!whole || v.attempt.Failure.Reason == reason.TLSClientRefused) {
 		v.attempt.Outcome = store.OutcomeNotSent
 	}
 	return v
 }
 
-// isTLSAlert tells a failed handshake. Under TLS 1.3 a server refuses our certificate only after we have begun to send.
-func isTLSAlert(err error) bool {
-	e, ok := errors.AsType[*net.OpError](err)
-	return ok && e.Op == "remote error" && strings.Contains(e.Err.Error(), "certificate")
-}
-
 // notComposed is the verdict on a message that could not be made ready. A renewed certificate or a mended
 // P-Mode heals that, so it is retried.
 func notComposed(err error) verdict {
-	failure := &store.Failure{Code: string(signals.Other), Detail: clip(err.Error()), Retryable: true, Side: sideLocal}
+	failure := &store.Failure{Code: string(signals.Other), Detail: clip(err.Error()), Reason: reason.OwnSetup, Retryable: true, Side: sideLocal}
 	if is[recipientError](err) && !is[*pki.StatusUnknownError](err) {
-		failure.Side = sidePartner
+		failure.Reason, failure.Side = reason.BadCertificate, sidePartner
 	}
 	return verdict{attempt: store.Attempt{Outcome: store.OutcomeNotSent, Failure: failure}}
 }
@@ -113,7 +110,7 @@ func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing,
 	// Whatever ended the attempt, what we learned from it must not be lost.
 	m, err := g.store.EndAttempt(context.WithoutCancel(ctx), job, e)
 	if err == nil {
-		g.logProgress(m, "attempt", v.attempt.N, "outcome", outcome)
+		g.noteAttempt(ctx, m, v.attempt)
 	}
 	return err
 }
@@ -125,7 +122,7 @@ func (g *Gateway) outOfTime(job *store.Job, out *outgoing) bool {
 
 func (g *Gateway) giveUp(ctx context.Context, job *store.Job, out *outgoing) error {
 	failure := finalFailure(true, out.Attempts, out.Failure)
-	g.log.Warn("gave up on a message", "id", out.ID, "message_id", out.MessageID, "to", out.To, "code", failure.Code)
+	g.log.Warn("gave up on a message", about(&out.Message, "to", out.To, "code", failure.Code)...)
 	if err := g.store.GiveUp(ctx, job, failure); !errors.Is(err, store.ErrLeaseLost) {
 		return err
 	}
@@ -149,6 +146,7 @@ func finalFailure(awaitingReceipt bool, attempts int, last *store.Failure) *stor
 	}
 	if last != nil {
 		f.Detail, f.Side, f.Unauthenticated = f.Detail+"; last: "+last.Detail, last.Side, last.Unauthenticated
+		f.Reason = reason.Of(last.Reason, last.Code)
 		if code := signals.Code(last.Code); code == signals.InvalidReceipt || code == signals.DeliveryFailure {
 			f.Code = last.Code
 		}
@@ -166,13 +164,4 @@ func (g *Gateway) noteReachability(ctx context.Context, partner string, v verdic
 		}
 	}
 	return nil
-}
-
-func (g *Gateway) logProgress(m *store.Message, attrs ...any) {
-	attrs = append(attrs, "id", m.ID, "message_id", m.MessageID, "to", m.To, "pmode", m.PMode, "state", m.State)
-	if m.Failure == nil {
-		g.log.Info("sent a message", attrs...)
-	} else {
-		g.log.Warn("a message did not get through", append(attrs, "code", m.Failure.Code, "detail", m.Failure.Detail)...)
-	}
 }

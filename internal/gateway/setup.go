@@ -7,12 +7,16 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/pki"
 	"example.com/msh/pmode"
 )
+
+// ExpiryWarning is how long before a certificate expires the operator is warned, unless its successor is there.
+const ExpiryWarning = 30 * 24 * time.Hour
 
 // setup is what a reload replaces. A message is handled under one setup from start to end.
 type setup struct {
@@ -21,40 +25,51 @@ type setup struct {
 	keys    *pki.Keyring
 	clients map[config.ClientTLS]*http.Client
 	maxSize int64
+	kept    atomic.Bool // its certificates are among the store's exhibits
 }
 
 // Check loads what New would, without a store. Warnings tell of what will fail when it is used.
 func Check(cfg *config.Config) (set *pmode.Set, warnings []string, err error) {
-	s, warnings, err := loadSetup(cfg)
+	s, err := loadSetup(cfg)
 	if err != nil {
 		return nil, nil, err
 	}
-	return s.pmodes, warnings, nil
+	return s.pmodes, s.warnings(), nil
 }
 
-func loadSetup(cfg *config.Config) (_ *setup, warnings []string, err error) {
+func loadSetup(cfg *config.Config) (*setup, error) {
 	s := &setup{config: cfg}
 	var errs [3]error
 	s.pmodes, errs[0] = pmode.Load(cfg.PModesDir, cfg.PModeOptions())
 	s.keys, errs[1] = pki.LoadKeys(cfg.KeysDir, cfg.KeyPasswords...)
 	s.clients, errs[2] = newClients(cfg)
 	if err := errors.Join(errs[:]...); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var faults []error
 	for _, leg := range s.pmodes.Legs() {
 		s.maxSize = max(s.maxSize, leg.MaxSize)
-		at := fmt.Sprintf("%s:%d: pmode %s: ", leg.File, leg.Line, leg.PMode)
+		at := placeOf(leg)
 		for _, text := range s.lacks(leg) {
 			if !slices.ContainsFunc(faults, func(e error) bool { return e.Error() == at+text }) {
 				faults = append(faults, errors.New(at+text))
 			}
 		}
+	}
+	return s, errors.Join(faults...)
+}
+
+func placeOf(leg *pmode.Leg) string {
+	return fmt.Sprintf("%s:%d: pmode %s: ", leg.File, leg.Line, leg.PMode)
+}
+
+func (s *setup) warnings() (list []string) {
+	for _, leg := range s.pmodes.Legs() {
 		for _, text := range s.doubts(leg) {
-			warnings = append(warnings, at+text)
+			list = append(list, placeOf(leg)+text)
 		}
 	}
-	return s, slices.Concat(slices.Compact(warnings), s.strays()), errors.Join(faults...)
+	return append(slices.Compact(list), s.strays()...)
 }
 
 // strays lists the settings for parties that have no card: mostly a name that is misspelt.
@@ -106,9 +121,12 @@ func (s *setup) doubts(leg *pmode.Leg) (list []string) {
 		if !used || len(side.Certificates) == 0 {
 			return
 		}
-		_, err := pki.Select(side.Certificates, keyTypeOf(leg.Security.Suite, usage), usage, time.Now())
-		if _, ok := errors.AsType[*pki.ValidityError](err); ok {
+		keyType, now := keyTypeOf(leg.Security.Suite, usage), time.Now()
+		chain, err := pki.Select(side.Certificates, keyType, usage, now)
+		if is[*pki.ValidityError](err) {
 			list = append(list, fmt.Sprintf("%s, for %s: %v", side.Party, usage, err))
+		} else if _, later := pki.Select(side.Certificates, keyType, usage, now.Add(ExpiryWarning)); err == nil && later != nil {
+			list = append(list, fmt.Sprintf("%s, for %s: its certificate expires at %s", side.Party, usage, chain[0].NotAfter.UTC().Format(time.RFC3339)))
 		}
 	}
 	expiring(leg.Security.Sign, &leg.From, pki.Sign)

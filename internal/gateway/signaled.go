@@ -127,8 +127,8 @@ func (in *incoming) signalRecord(signal *signals.Signal, kind string) store.Sign
 func (g *Gateway) recordCallback(ctx context.Context, out *outgoing, c store.Callback) error {
 	m, err := g.store.RecordCallback(ctx, out.ID, c)
 	if err == nil {
-		g.log.Info("took a signal", "kind", c.Signal.Kind, "authenticated", c.Signal.Authenticated,
-			"id", m.ID, "message_id", m.MessageID, "state", m.State)
+		g.log.Info("took a signal", about(m, "kind", c.Signal.Kind, "authenticated", c.Signal.Authenticated, "state", m.State)...)
+		g.noteOutcome(ctx, m)
 	}
 	return err
 }

@@ -27,6 +27,7 @@ type Submission struct {
 	Ref                              string // the backend's own reference
 	MessageID, RefToMessageID        string
 	IdempotencyKey                   string
+	Traceparent                      string  // the W3C header
 	ConversationID                   *string // nil is made up; empty stays empty
 	Properties                       []store.Property
 	Parties                          []string // if set, one of them must be a party to the message
@@ -75,7 +76,7 @@ func (g *Gateway) Submit(ctx context.Context, sub Submission) (*store.Message, e
 	}
 	user.Parts = p.infos
 	m := messageOf(user, leg, p.payloads)
-	m.Ref = sub.Ref
+	m.Ref, m.Trace = sub.Ref, traceIDIn(sub.Traceparent)
 	if err := checkSubmitted(leg, m); err != nil {
 		return nil, err
 	}
@@ -83,11 +84,15 @@ func (g *Gateway) Submit(ctx context.Context, sub Submission) (*store.Message, e
 	if err != nil {
 		return nil, err
 	}
-	return g.store.Submit(ctx, store.Submission{
+	stored, err := g.store.Submit(ctx, store.Submission{
 		Message: m, Frozen: frozen, Parts: p.blobs, Jobs: g.jobsFor(&m, &leg.Terms), IdempotencyKey: sub.IdempotencyKey,
 		Fingerprint: fingerprint([]any{m.PMode, m.To, m.Service, m.Action, sub.Ref, sub.MessageID, sub.RefToMessageID,
 			sub.ConversationID, m.Properties, p.essence}),
 	})
+	if err == nil && stored.ID == m.ID {
+		g.noteSubmitted(stored)
+	}
+	return stored, err
 }
 
 func (sub *Submission) validate() error {

@@ -18,6 +18,7 @@ import (
 
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/pki"
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
 	"example.com/msh/mime"
 )
@@ -79,11 +80,12 @@ func clientTLS(files config.ClientTLS, passwords []string) (*tls.Config, error) 
 
 // request is a POST to a partner.
 type request struct {
-	party, url string
-	version    soap.Version
-	body       *mime.Body
-	wait       time.Duration // for the answer, from the last byte sent
-	longAnswer bool          // the answer may take longer than that, as long as it keeps coming
+	party, url  string
+	version     soap.Version
+	body        *mime.Body
+	wait        time.Duration // for the answer, from the last byte sent
+	traceparent string
+	longAnswer  bool // the answer may take longer than that, as long as it keeps coming
 }
 
 // exchange is a request under way. A watchdog ends it when the partner stalls or stays silent.
@@ -105,13 +107,16 @@ type exchange struct {
 func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
 	x := &exchange{request: r, stall: s.config.Limits.Stall, unsent: r.body.ContentLength}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
-	x.watch(2*s.config.Outbound.ConnectTimeout+x.stall, "no connection within %v")
+	x.watch(2*s.config.Outbound.ConnectTimeout+x.stall, reason.Unreachable, "no connection within %v")
 	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, r.url, io.NopCloser(readerFunc(x.readBody)))
 	if err != nil {
 		return x, errors.New("the partner has no usable url")
 	}
 	req.ContentLength = r.body.ContentLength
 	req.Header = http.Header{"Content-Type": {r.body.ContentType}, "MIME-Version": {"1.0"}, "User-Agent": {"msh"}}
+	if r.traceparent != "" {
+		req.Header.Set("Traceparent", r.traceparent)
+	}
 	if r.version == soap.V11 {
 		req.Header["SOAPAction"] = []string{`""`} // SOAP 1.1 §6.1.1
 	}
@@ -123,11 +128,11 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func (x *exchange) watch(d time.Duration, reason string) {
+func (x *exchange) watch(d time.Duration, why, format string) {
 	if x.watchdog != nil {
 		x.watchdog.Stop()
 	}
-	x.watchdog = time.AfterFunc(d, func() { x.cancel(fmt.Errorf(reason, d)) })
+	x.watchdog = time.AfterFunc(d, func() { x.cancel(&reason.Error{Reason: why, Text: fmt.Sprintf(format, d)}) })
 }
 
 func (x *exchange) readBody(p []byte) (int, error) {
@@ -141,9 +146,9 @@ func (x *exchange) readBody(p []byte) (int, error) {
 		x.bodyErr = err
 	}
 	if x.unsent -= int64(n); x.unsent > 0 {
-		x.watch(x.stall, "the partner took no byte for %v")
+		x.watch(x.stall, reason.Silence, "the partner took no byte for %v")
 	} else if n > 0 {
-		x.watch(x.wait, "the partner took the message, but gave no answer within %v")
+		x.watch(x.wait, reason.Silence, "the partner took the message, but gave no answer within %v")
 	}
 	return n, err
 }
@@ -153,7 +158,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	if x.longAnswer {
 		// The time between two reads is ours, not the partner's.
 		x.mu.Lock()
-		x.watch(x.stall, "the partner sent no byte for %v")
+		x.watch(x.stall, reason.Silence, "the partner sent no byte for %v")
 		defer x.watchdog.Stop()
 		x.mu.Unlock()
 	}

@@ -62,6 +62,7 @@ func (in *incoming) unpack(parts attachments) (store.Reception, error) {
 		}
 	}
 	m := messageOf(in.user(), in.leg, u.payloads)
+	m.Trace = in.trace
 	if in.leg.Deliver != pmode.DeliverInbox {
 		m.Topic, m.TopicOnly = in.leg.Topic, in.leg.Deliver == pmode.DeliverTopic
 	}

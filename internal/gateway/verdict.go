@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
@@ -25,6 +26,21 @@ type verdict struct {
 func inconclusive(code signals.Code, format string, args ...any) verdict {
 	failure := &store.Failure{Code: string(code), Detail: clip(fmt.Sprintf(format, args...)), Retryable: true, Side: sidePartner}
 	return verdict{attempt: store.Attempt{Outcome: store.OutcomeUnknown, Failure: failure}}
+}
+
+// because names the reason for an inconclusive verdict.
+func (v verdict) because(why string) verdict {
+	v.attempt.Failure.Reason = why
+	if why == reason.OwnProxy || why == reason.DNSFailure || why == reason.TLSClientRefused {
+		v.attempt.Failure.Side = sideLocal
+	}
+	return v
+}
+
+// unanswered is the verdict on a request that got no HTTP answer.
+func unanswered(err error) verdict {
+	why, detail := reason.OfTransport(err)
+	return inconclusive(signals.ConnectionFailure, "%s", detail).because(why)
 }
 
 // judge reads the answer to a pushed message. The attempt keeps the start of it, whatever it is.
@@ -67,7 +83,7 @@ func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, 
 	case is[connectionError](readErr):
 		return inconclusive(signals.ConnectionFailure, "the answer broke off: %v", readErr)
 	case !ok || in.env != nil && in.env.Fault() != nil:
-		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty))
+		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty)).because(reason.OfStatus(response.StatusCode))
 	case out.terms.Receipt == pmode.Response || !empty && in.env == nil && out.terms.Receipt == pmode.Callback:
 		return inconclusive(signals.MissingReceipt, "%s, and no Receipt", describeAnswer(in, response, empty))
 	}
@@ -142,7 +158,7 @@ func judgeError(e signals.Error, authenticated bool) verdict {
 		// The partner's store failed, and may have done so after the commit.
 		failure.Retryable = true
 	case meansDuplicate(e):
-		v.state = store.Unconfirmed
+		v.state, failure.Reason = store.Unconfirmed, reason.Duplicate
 	default:
 		v.attempt.Outcome, v.state = store.OutcomeRefused, store.Rejected
 	}

@@ -58,6 +58,7 @@ func (v *Verifier) askCRL(ctx context.Context, source string, cert, issuer *x509
 		if err != nil {
 			return nil, time.Time{}, err
 		}
+		v.fetched(ctx, CRL, cert, parsed.ThisUpdate, until, parsed.Raw)
 		list, err := indexCRL(source, parsed)
 		return list, until, err
 	})

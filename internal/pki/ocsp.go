@@ -14,6 +14,8 @@ import (
 
 const maxOCSPBytes = 1 << 20
 
+var errUnknownToResponder = errors.New("the responder does not know the certificate")
+
 func (v *Verifier) askOCSP(ctx context.Context, source string, cert, issuer *x509.Certificate) (status, error) {
 	key := newStatusKey(source, issuer, serialKey(cert.SerialNumber))
 	return v.statuses.Get(ctx, key, func(ctx context.Context) (s status, until time.Time, err error) {
@@ -36,9 +38,11 @@ func (v *Verifier) askOCSP(ctx context.Context, source string, cert, issuer *x50
 			return s, until, err
 		}
 		if answer.Status == ocsp.Unknown {
-			return s, until, errors.New("the responder does not know the certificate")
+			return s, until, errUnknownToResponder
 		}
-		until, err = freshUntil(answer.ThisUpdate, answer.NextUpdate, v.now())
+		if until, err = freshUntil(answer.ThisUpdate, answer.NextUpdate, v.now()); err == nil {
+			v.fetched(ctx, OCSP, cert, answer.ThisUpdate, until, der)
+		}
 		s = status{answer.Status == ocsp.Revoked, answer.RevokedAt, source}
 		if s.revoked && answer.RevocationReason != ocsp.CertificateHold {
 			until = cert.NotAfter // final, so an older CRL must not undo it during an outage

@@ -45,6 +45,9 @@ const (
 // Verifier decides whether to trust certificates, and remembers chains and revocation answers.
 // It is safe for concurrent use; a gateway needs one.
 type Verifier struct {
+	// OnAnswer, if set before the first Verify, is given each revocation answer that is fetched.
+	OnAnswer func(context.Context, Answer)
+
 	client   http.Client
 	now      func() time.Time
 	paths    *cache.Cache[[sha256.Size]byte, []*x509.Certificate]

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// AuditEntry records what somebody did or looked at. Its JSON is the stored format.
+type AuditEntry struct {
+	ID        string    `json:"-"`
+	Created   time.Time `json:"-"`
+	TokenID   string    `json:"token_id,omitempty"` // empty for an admin token of the folder or the environment
+	TokenName string    `json:"token_name,omitempty"`
+	Remote    string    `json:"remote,omitempty"`
+	Action    string    `json:"action"`
+	Subject   string    `json:"subject,omitempty"`
+}
+
+// Audit adds an entry to the audit log.
+func (s *Store) Audit(ctx context.Context, e AuditEntry) error {
+	id := NewID()
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`INSERT INTO audit (id, entry, created_at) VALUES ($1, $2, $3)`, id, t.json(e), t.now)
+		return nil
+	})
+}
+
+// AuditLog returns one page of it. Of q it heeds Since, Before and Limit.
+func (s *Store) AuditLog(ctx context.Context, q Query) (page []AuditEntry, err error) {
+	w := Query{Since: q.Since, Before: q.Before}.where()
+	err = s.read(ctx, func(t *tx) error {
+		query := `SELECT id, entry, created_at FROM audit` + w.page(q)
+		t.rows(query, w.values, func(r scanner) error {
+			var e AuditEntry
+			err := r.Scan(&e.ID, jsonColumn{&e}, timeColumn{&e.Created})
+			page = append(page, e)
+			return err
+		})
+		return nil
+	})
+	return page, err
+}

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
+
+// Exhibit is a certificate, a CRL or an OCSP answer that evidence may need after it has been replaced.
+type Exhibit struct {
+	Subject     string // what it is looked up by
+	Kind        string
+	From, Until time.Time
+	DER         []byte
+}
+
+// KeepExhibits stores those that are not stored yet.
+func (s *Store) KeepExhibits(ctx context.Context, list ...Exhibit) error {
+	return s.write(ctx, func(t *tx) error {
+		for _, e := range list {
+			t.exec(`INSERT INTO exhibits (subject, sha256, kind, valid_from, valid_until, der) VALUES ($1, $2, $3, $4, $5, $6)
+				ON CONFLICT DO NOTHING`, opaqueKey(e.Subject), fmt.Sprintf("%x", sha256.Sum256(e.DER)), e.Kind, e.From, e.Until, e.DER)
+		}
+		return nil
+	})
+}
+
+// Exhibits lists the newest of a subject that were valid at some time between two.
+func (s *Store) Exhibits(ctx context.Context, subject string, from, until time.Time, limit int) (list []Exhibit, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT kind, valid_from, valid_until, der FROM exhibits WHERE subject = $1 AND valid_until >= $2 AND valid_from <= $3
+			ORDER BY valid_from DESC LIMIT $4`, args{opaqueKey(subject), from, until, limit}, func(r scanner) error {
+			e := Exhibit{Subject: subject}
+			err := r.Scan(&e.Kind, timeColumn{&e.From}, timeColumn{&e.Until}, &e.DER)
+			list = append(list, e)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}

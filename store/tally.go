@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"time"
+)
+
+// TallyLimit is how many messages of one state a tally looks at, the oldest first.
+const TallyLimit = 100_000
+
+// Group is the messages that are in one state, with one partner, for one reason.
+type Group struct {
+	Direction Direction
+	State     State
+	Party     string
+	Reason    string // Failure.Reason or else its code; empty if nothing has gone wrong
+	Count     int
+	Oldest    time.Time
+	OldestID  string
+}
+
+// Tally counts the messages in some states. Of q it heeds Party, Parties and Since.
+func (s *Store) Tally(ctx context.Context, q Query, states ...State) (list []Group, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		for _, state := range states {
+			w := Query{Party: q.Party, Parties: q.Parties, Since: q.Since, State: state}.where()
+			w.equal("state", string(state))
+			query := `SELECT direction, party, reason, count(*), min(created_at), min(id) FROM (
+				SELECT id, direction, CASE direction WHEN 'out' THEN to_party ELSE from_party END AS party, reason, created_at
+				FROM messages WHERE ` + strings.Join(w.terms, " AND ") + ` ORDER BY id || '' LIMIT ` + w.param(TallyLimit) + `
+				) AS some_messages GROUP BY direction, party, reason`
+			t.rows(query, w.values, func(r scanner) error {
+				g := Group{State: state}
+				err := r.Scan(&g.Direction, &g.Party, &g.Reason, &g.Count, timeColumn{&g.Oldest}, &g.OldestID)
+				list = append(list, g)
+				return err
+			})
+		}
+		return nil
+	})
+	return list, err
+}
+
+// Hour counts the messages that were submitted or received in one hour, and are now in one state.
+type Hour struct {
+	Start     time.Time
+	Direction Direction
+	State     State
+	Count     int
+}
+
+// Traffic counts messages by the hour. Of q it heeds Party, Parties and Since.
+func (s *Store) Traffic(ctx context.Context, q Query) (list []Hour, err error) {
+	w := Query{Party: q.Party, Parties: q.Parties, Since: q.Since}.where()
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT created_at / 3600000000 * 3600000000, direction, state, count(*) FROM messages
+			WHERE `+strings.Join(w.terms, " AND ")+` GROUP BY 1, 2, 3 ORDER BY 1`, w.values, func(r scanner) error {
+			var h Hour
+			err := r.Scan(timeColumn{&h.Start}, &h.Direction, &h.State, &h.Count)
+			list = append(list, h)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}
+
+// InboxEntry is how a received message stands in the inbox.
+type InboxEntry struct {
+	Leases      int       // how often the backend has taken it
+	LeasedUntil time.Time // zero unless the backend has it now
+	Behind      bool      // it waits for an earlier message of its sequence
+}
+
+// InboxEntry returns ErrNotFound for a message that is not in the inbox.
+func (s *Store) InboxEntry(ctx context.Context, id string) (e InboxEntry, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		return found(t.row(`SELECT attempts, CASE WHEN lease IS NOT NULL AND hidden_until > $3 THEN hidden_until END, due_at IS NULL AND attempts = 0
+			FROM jobs WHERE subject = $1 AND kind || '' = $2 || ''`, args{id, KindInbox, t.now}, &e.Leases, timeColumn{&e.LeasedUntil}, &e.Behind))
+	})
+	return e, err
+}
