@@ -43,6 +43,7 @@ func (d *Demo) startGateway(ctx context.Context, party string) (*gateway, error)
 	if err != nil {
 		return nil, err
 	}
+	g.config.Broker.AllowSinks = []string{"127.0.0.1"}
 	if g.server, err = server.Open(ctx, server.Options{Config: g.config, Log: slog.New(slog.DiscardHandler)}); err != nil {
 		return nil, err
 	}

@@ -32,4 +32,4 @@ $(VENV)/linters: python/requirements-lint.txt $(VENV)/installed
 lint: phase4/target/built $(VENV)/linters
 	@$(MVN) pmd:check
 	@cd python && $(VENV)/bin/ruff check --quiet && $(VENV)/bin/ruff format --quiet --diff
-	@cd python && $(VENV)/bin/mypy --no-error-summary peer.py
+	@cd python && $(VENV)/bin/mypy --no-error-summary *.py
