@@ -53,6 +53,8 @@ func newClients(cfg *config.Config) (map[config.ClientTLS]*http.Client, error) {
 
 func clientTLS(files config.ClientTLS, passwords []string) (*tls.Config, error) {
 	c := &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	// IIS and Apache ask for a client certificate this way. The server's own certificate may not change in it.
+	c.Renegotiation = tls.RenegotiateFreelyAsClient
 	if files.CA != "" {
 		data, err := os.ReadFile(files.CA)
 		if err != nil {

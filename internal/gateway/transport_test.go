@@ -1,0 +1,56 @@
+package gateway
+
+import (
+	"bufio"
+	"io"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"example.com/msh/internal/pki/pkitest"
+	"example.com/msh/internal/testenv"
+	"example.com/msh/store"
+)
+
+// IIS and Apache ask for a client certificate by renegotiating, once they have seen the path. Go's server cannot.
+func TestAPartnerMayRenegotiateTLS(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	ca := pkitest.NewCA(t, pkitest.Options{})
+	issued := ca.Issue(pkitest.Options{CommonName: "globex", Hosts: []string{"127.0.0.1"}})
+	acme.write("ca.pem", string(ca.CertPEM()))
+	globex.write("tls.pem", string(issued.CertPEM())+string(issued.KeyPEM()))
+
+	server := exec.CommandContext(t.Context(), testenv.Tool(t, "openssl"), "s_server", "-accept", "127.0.0.1:0", "-tls1_2", "-cert", "tls.pem", "-msg")
+	server.Dir = globex.dir
+	console, output := must(server.StdinPipe()), bufio.NewScanner(must(server.StdoutPipe()))
+	ok(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+	await := func(texts ...string) string {
+		for output.Scan() {
+			for _, text := range texts {
+				if _, rest, found := strings.Cut(output.Text(), text); found {
+					return rest
+				}
+			}
+		}
+		t.Fatalf("openssl ended before it printed %q", texts)
+		return ""
+	}
+
+	globex.url = "https://" + await("ACCEPT ") + "/as4"
+	acme.settings = "outbound: {tls: {ca: ca.pem}}"
+	hold(invoices+noRetry+"receipt: none\nsecurity: {sign: false, encrypt: false}", acme, globex)
+	m := acme.submit(Submission{Payloads: payloads()})
+	await("POST /as4")
+	must(io.WriteString(console, "r\n"))
+	for range 2 { // one from each side
+		await("], Finished", "Alert")
+		contains(t, "the handshake", output.Text(), "Finished")
+		if t.Failed() {
+			return
+		}
+	}
+	must(io.WriteString(console, "HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n"))
+	wantState(t, acme.settled(m), store.Sent)
+}
