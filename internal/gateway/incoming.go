@@ -67,7 +67,7 @@ func (g *Gateway) read(ctx context.Context, in *incoming, header http.Header, bo
 	}
 	limits := g.config.Limits
 	in.parts, err = mime.NewReader(body, header.Get("Content-Type"), mime.Options{
-		MaxParts: limits.Parts, MaxHeaderBytes: int(limits.PartHeaderSize), Spool: in.earlyPartSpooler(),
+		MaxParts: limits.Parts, MaxHeaderBytes: int(limits.PartHeaderSize), Spool: in.earlyPartSpooler(header),
 	})
 	if err != nil {
 		return err
@@ -140,8 +140,13 @@ func (g *Gateway) readLargeEnvelope(ctx context.Context, in *incoming, raw *byte
 }
 
 // earlyPartSpooler keeps the parts that come before the envelope, when no P-Mode is known to bound them.
-func (in *incoming) earlyPartSpooler() func(io.Reader) (io.Reader, error) {
+func (in *incoming) earlyPartSpooler(header http.Header) func(io.Reader) (io.Reader, error) {
 	all := partBudget(in.setup.maxSize)
+	if limit := in.setup.config.Limits.EnvelopeSize; header.Get("Content-Encoding") != "" && limit < all.left {
+		// Nobody is authenticated yet, and gzip makes each byte sent a thousand on our disk.
+		all = &budget{limit, refuse(signals.MimeInconsistency,
+			"under a Content-Encoding, the parts before the envelope exceed the limit of %d bytes; send the envelope first", limit)}
+	}
 	return func(part io.Reader) (io.Reader, error) { return in.spoolAll(all.reader(part)) }
 }
 
