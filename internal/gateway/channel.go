@@ -117,11 +117,11 @@ func (g *Gateway) handOut(ctx context.Context, w http.ResponseWriter, in *incomi
 	} else if err != nil {
 		return false, err
 	}
-	v := verdict{attempt: store.Attempt{Outcome: store.OutcomeSent}}
+	var v verdict
 	if composeErr != nil {
 		v = notComposed(composeErr)
-	} else if err := writeMessage(w, body); err != nil {
-		v = inconclusive(signals.ConnectionFailure, "the pull broke off: %v", err)
+	} else {
+		v = writeMessage(w, body)
 	}
 	v.attempt.N = n
 	if err := g.endAttempt(ctx, job, out, v); err != nil {
@@ -130,13 +130,27 @@ func (g *Gateway) handOut(ctx context.Context, w http.ResponseWriter, in *incomi
 	return composeErr == nil, composeErr
 }
 
-func writeMessage(w http.ResponseWriter, body *mime.Body) error {
+// writeMessage answers a pull. After an error on either side, the puller cannot have got the whole message.
+func writeMessage(w http.ResponseWriter, body *mime.Body) verdict {
 	w.Header().Set("Content-Type", body.ContentType)
 	w.Header().Set("Content-Length", strconv.FormatInt(body.ContentLength, 10))
-	if _, err := io.Copy(w, body); err != nil {
-		return err
+	var readErr error
+	_, err := io.Copy(w, readerFunc(func(p []byte) (n int, _ error) {
+		n, readErr = body.Read(p)
+		return n, readErr
+	}))
+	if readErr != nil && readErr != io.EOF {
+		return notComposed(fmt.Errorf("cannot read a stored payload: %w", readErr))
 	}
-	return http.NewResponseController(w).Flush()
+	if err == nil {
+		err = http.NewResponseController(w).Flush()
+	}
+	if err != nil {
+		v := inconclusive(signals.ConnectionFailure, "the pull broke off: %v", err)
+		v.attempt.Outcome = store.OutcomeNotSent
+		return v
+	}
+	return verdict{attempt: store.Attempt{Outcome: store.OutcomeSent}}
 }
 
 // expire gives up on a message that was not pulled in time, or was pulled and never got its Receipt.

@@ -1,0 +1,53 @@
+package gateway
+
+import (
+	"bytes"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"example.com/msh/store"
+)
+
+// brokenResponse is the connection of a puller that has left.
+type brokenResponse struct{ *httptest.ResponseRecorder }
+
+func (brokenResponse) Write([]byte) (int, error) { return 0, syscall.ECONNRESET }
+
+func TestAPullThatBreaksOffDoesNotStartTheTimeForRetries(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		hold(pulledFrom+noRetry, acme, globex)
+		acme.stop()
+		acme.open() // no worker may hold the deadline while we read it
+		m := acme.submit(Submission{})
+		for range 3 {
+			pull := pullDraft("globex", mpc).packet()
+			r := httptest.NewRequest(http.MethodPost, "/as4", bytes.NewReader(pull.body))
+			r.Header = pull.header
+			acme.ServeHTTP(brokenResponse{httptest.NewRecorder()}, r)
+			wantState(t, acme.current(m), store.Queued)
+		}
+		equal(t, "outcome", acme.attempts(m)[0].Outcome, store.OutcomeNotSent)
+		deadlines := must(acme.store.Destinations(t.Context(), store.KindDeadline))
+		equal(t, "days until it expires", int(deadlines[0].Due.Sub(m.Created).Hours()/24+0.5), 30)
+
+		globex.start()
+		acme.await(m, "to be acknowledged", func(m *store.Message) bool { return m.State == store.Acknowledged })
+	})
+}
+
+func TestAnUnreadablePayloadDoesNotBlockItsChannel(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom+"pull: {interval: 10ms}")
+	lost := acme.submit(Submission{Payloads: payloads(Payload{Content: strings.NewReader(noise(1 << 20))})})
+	ok(t, os.Remove(acme.files()[0]))
+	next := acme.submit(Submission{})
+	globex.start()
+	wantState(t, acme.settled(next), store.Acknowledged)
+	lost = acme.current(lost)
+	wantState(t, lost, store.Queued)
+	equal(t, "who has to act", lost.Failure.Side, sideLocal)
+}
