@@ -110,13 +110,13 @@ func (g *Gateway) postSignal(ctx context.Context, c callback, signal *signals.Si
 func answerError(in *incoming, x *exchange, messageID string) error {
 	if e := in.failureAbout(messageID); e != nil {
 		err := fmt.Errorf("the partner answered %s", e)
-		if judgeError(*e, false).attempt.Failure.Retryable {
+		if judgeError(*e, false).attempt.Failure.Retryable || isBusy(x.response) {
 			return err
 		}
 		return partnerError{err}
 	}
-	if x.response.StatusCode/100 != 2 && in.header == nil {
-		return errors.New(describeAnswer(in, x.response, x.response.ContentLength == 0))
+	if x.response.StatusCode/100 != 2 || in.env != nil && in.env.Fault() != nil || x.hasBody && isWebPage(in, x.response) {
+		return errors.New(describeAnswer(in, x.response, !x.hasBody))
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (g *Gateway) takeEmptyAnswer(ctx context.Context, in *incoming, x *exchange
 	if err := answerError(in, x, request.MessageID); err != nil {
 		return err
 	}
-	if readErr != nil && x.response.ContentLength != 0 {
+	if readErr != nil && (x.hasBody || is[connectionError](readErr)) {
 		return fmt.Errorf("the answer to the PullRequest cannot be read: %w", readErr)
 	}
 	return nil

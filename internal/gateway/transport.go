@@ -94,6 +94,7 @@ type request struct {
 type exchange struct {
 	request
 	response *http.Response
+	hasBody  bool // a byte of the answer has been read
 	stall    time.Duration
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -165,6 +166,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 		x.mu.Unlock()
 	}
 	n, err := x.response.Body.Read(p)
+	x.hasBody = x.hasBody || n > 0
 	if err != io.EOF {
 		err = x.explain(err)
 	}

@@ -51,6 +51,11 @@ func (g *Gateway) judge(ctx context.Context, out *outgoing, x *exchange) verdict
 	body := io.TeeReader(x, &raw)
 	readErr := g.read(ctx, in, x.response.Header, body)
 	_, _ = io.CopyN(io.Discard, body, excerptSize) // for the excerpt, and so the connection is kept
+	if user := in.user(); user != nil && user.MessageID != out.MessageID {
+		// It is not delivered, so the operator must hear of it.
+		g.reject(ctx, in, refuse(signals.FeatureNotSupported, "a UserMessage on the HTTP response (Two-Way/Sync) is not supported; "+
+			"the partner must push it, or hold it for a pull"), false)
+	}
 	v := g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0)
 	v.attempt.HTTPStatus, v.attempt.ResponseType, v.attempt.Response = x.response.StatusCode, clip(x.response.Header.Get("Content-Type")), raw
 	return v
@@ -73,7 +78,11 @@ func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, 
 		}
 	}
 	if e := in.failureAbout(out.MessageID); e != nil {
-		return judgeError(*e, g.prove(ctx, in, bySignature, &out.terms, &out.leg.To) == nil)
+		v := judgeError(*e, g.prove(ctx, in, bySignature, &out.terms, &out.leg.To) == nil)
+		if v.state == store.Rejected && isBusy(response) {
+			v.state, v.attempt.Outcome, v.attempt.Failure.Retryable = "", store.OutcomeUnknown, true
+		}
+		return v
 	}
 	switch ok := response.StatusCode/100 == 2; {
 	case badReceipt != nil && faultOf(badReceipt).retryable:
@@ -86,8 +95,20 @@ func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, 
 		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty)).because(reason.OfStatus(response.StatusCode))
 	case out.terms.Receipt == pmode.Response || !empty && in.env == nil && out.terms.Receipt == pmode.Callback:
 		return inconclusive(signals.MissingReceipt, "%s, and no Receipt", describeAnswer(in, response, empty))
+	case !empty && isWebPage(in, response):
+		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty))
 	}
 	return verdict{attempt: store.Attempt{Outcome: store.OutcomeSent}}
+}
+
+// isBusy tells an HTTP status that asks for another try, whatever Error comes with it (RFC 9110 §15.6.4, RFC 6585 §4).
+func isBusy(response *http.Response) bool {
+	return response.StatusCode == http.StatusServiceUnavailable || response.StatusCode == http.StatusTooManyRequests
+}
+
+// isWebPage tells the answer of a proxy or a network's sign-in page, which may well come with HTTP 200.
+func isWebPage(in *incoming, response *http.Response) bool {
+	return in.env == nil && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/html")
 }
 
 func describeAnswer(in *incoming, response *http.Response, empty bool) string {

@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"net/http"
+	"testing"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/signals"
+	"example.com/msh/store"
+)
+
+var signInPage = textAnswer(http.StatusOK, "text/html; charset=utf-8", "<html>Sign in to use this network</html>")
+
+func withStatus(status int, p *packet) *packet { return &packet{status, p.header, p.body} }
+
+func TestAReceiptIsKeptUntilThePartnerHasTakenIt(t *testing.T) {
+	t.Parallel()
+	fault := soap.NewEnvelope(soap.V12)
+	fault.SetFault(soap.Fault{Code: soap.Receiver, Reason: "no database"})
+	for name, answer := range map[string]*packet{
+		"a sign-in page":              signInPage,
+		"a SOAP Fault with 200":       textAnswer(http.StatusOK, soap.V12.MediaType(), string(fault.Bytes())),
+		"500 about another MessageId": withStatus(500, errorDraft("", signals.Other, "other@acme", "no database").packet()),
+		"an Error with 503":           withStatus(503, errorDraft("", signals.Other, "", "starting up").packet()),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			acme, globex := holding(t, pulledFrom)
+			m := acme.submit(Submission{})
+			acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+				if request.signal().Receipt != nil {
+					return answer
+				}
+				return forward(request)
+			})
+			globex.open()
+			_, unsent, err := globex.PullOnce(t.Context())
+			ok(t, err)
+			equal(t, "unsent", unsent, 1)
+
+			acme.intercept(nil)
+			_, _, err = globex.PullOnce(t.Context())
+			ok(t, err)
+			wantState(t, acme.current(m), store.Acknowledged)
+		})
+	}
+}
+
+func TestWithoutAReceiptAWebPageIsNoSignOfArrival(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+noRetry+"receipt: none")
+	globex.answerWith(func(*packet) *packet { return signInPage })
+	m := acme.send(Submission{})
+	wantState(t, m, store.Unconfirmed)
+	contains(t, "detail", m.Failure.Detail, "text/html")
+
+	for _, answer := range []*packet{textAnswer(http.StatusOK, "text/plain", "OK"), textAnswer(http.StatusOK, "text/html", "")} {
+		globex.answerWith(func(*packet) *packet { return answer })
+		wantState(t, acme.send(Submission{}), store.Sent)
+	}
+}
+
+func TestAnErrorFromABusyPartnerIsRetried(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices+quickRetry)
+	for _, status := range []int{http.StatusServiceUnavailable, http.StatusTooManyRequests} {
+		globex.answerWith(func(request *packet) *packet {
+			globex.intercept(nil)
+			return withStatus(status, errorDraft("globex", signals.Other, idOf(request), "starting up").packet())
+		})
+		m := acme.send(Submission{})
+		wantState(t, m, store.Acknowledged)
+		equal(t, "the first answer", acme.attempts(m)[0].HTTPStatus, status)
+	}
+}
+
+func TestAReplyOnTheResponseIsListedAsRefused(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	reply := newDraft()
+	globex.answerWith(func(request *packet) *packet {
+		reply.signer, reply.signals = rsaOf("globex"), receiptDraft("globex", request).signals
+		return withStatus(http.StatusOK, reply.packet())
+	})
+	wantState(t, acme.send(Submission{}), store.Acknowledged)
+	equal(t, "refused", mapped(acme.refusals(), func(r store.Refusal) string { return r.MessageID + " " + r.Failure.Code }),
+		[]string{reply.user.MessageID + " " + string(signals.FeatureNotSupported)})
+}
