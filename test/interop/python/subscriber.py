@@ -39,7 +39,7 @@ class Offline(zeep.Transport):
     def __init__(self, schemas: Path, token: str) -> None:
         session = Session()
         session.auth = ("zeep", token)
-        super().__init__(session=session, operation_timeout=PATIENCE)
+        super().__init__(session=session, operation_timeout=PATIENCE)  # type: ignore[no-untyped-call]
         catalog = etree.parse(schemas / "catalog.xml").iterfind("{*}system")
         self.files = {e.get("systemId"): schemas / e.get("uri") for e in catalog}
         self.token = token
