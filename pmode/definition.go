@@ -83,9 +83,7 @@ func readTerms(m yamlfile.Map) Terms {
 	if t.Profile == "peppol" {
 		m("profile").Errorf("peppol is not supported yet")
 	}
-	if m("reliability").IsSet() {
-		m("reliability").Errorf("WS-ReliableMessaging is not supported yet; without it, messages are retried and duplicates dropped")
-	}
+	t.Reliability = readReliability(m("reliability"), &t)
 	if t.MPC == DefaultMPC {
 		t.MPC = ""
 	}

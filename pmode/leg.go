@@ -73,7 +73,7 @@ type Leg struct {
 func (l *Leg) asTest() *Leg {
 	t := *l
 	t.Test, t.Service, t.Actions = true, Service{Value: TestService}, []string{TestAction}
-	t.ReplyTo, t.FourCorner, t.Properties, t.Payloads = "", false, nil, nil
+	t.ReplyTo, t.FourCorner, t.Properties, t.Payloads, t.Reliability = "", false, nil, nil, Reliability{}
 	return &t
 }
 

@@ -156,6 +156,9 @@ func checkAddresses(d draft, leg *Leg) {
 	if leg.Binding == Push && leg.Receipt == Callback {
 		need(d.from, leg.From.URL, "for receipt: callback")
 	}
+	if leg.Reliability.Acks == Callback {
+		need(d.from, leg.From.URL, "for acks: callback")
+	}
 	if leg.Binding == Push && leg.Errors == Callback {
 		need(d.from, leg.From.ErrorsTo(), "or an errors_url for errors: callback")
 	}
@@ -189,6 +192,8 @@ func checkCertificates(d draft, leg *Leg) {
 	}
 	if sec.Sign && leg.Receipt != None {
 		signs(d.to, "Receipts")
+	} else if sec.Sign && leg.Reliable() {
+		signs(d.to, "acknowledgements")
 	} else if leg.Pull.Authorize == AuthorizeSignature {
 		signs(d.to, "PullRequests")
 	}
@@ -232,6 +237,9 @@ func (l *loader) checkChannel(d draft, leg *Leg) {
 	} else if other.Pull.Authorize != leg.Pull.Authorize {
 		d.def.keys("pull").Errorf("%s pulls from the same MPC under %s (%s:%d), with authorize: %s; use the same, or another mpc",
 			leg.To.Party, other.PMode, other.File, other.Line, other.Pull.Authorize)
+	} else if !other.Reliability.sameSequence(leg.Reliability) {
+		d.def.keys("reliability").Errorf("%s pulls from the same MPC under %s (%s:%d), and so in the same sequence; use the same assurance and in_order, or another mpc",
+			leg.To.Party, other.PMode, other.File, other.Line)
 	}
 	channel := pair{leg.From.Party, mpc}
 	other := l.receivers[channel]

@@ -93,6 +93,8 @@ type Terms struct {
 	DuplicateWindow time.Duration `json:"duplicate_window"`
 	// Pull is zero under Push.
 	Pull Pulling `json:"pull,omitzero"`
+	// Reliability is zero without WS-ReliableMessaging.
+	Reliability Reliability `json:"reliability,omitzero"`
 	// ReplyTo names the P-Mode whose messages this one answers.
 	ReplyTo    string         `json:"reply_to,omitempty"`
 	FourCorner bool           `json:"four_corner,omitempty"`

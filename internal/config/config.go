@@ -113,6 +113,8 @@ type Limits struct {
 	Requests int
 	// InboxNacks is how often the backend may refuse a message before it is parked.
 	InboxNacks int
+	// Sequences and HeldMessages bound, for each partner or token, its open WS-RM sequences and what waits behind their gaps.
+	Sequences, HeldMessages int
 }
 
 // Log says what is logged, and how. Format is text or json.

@@ -46,7 +46,7 @@ func TestRenderedFileHasTheDefaults(t *testing.T) {
 		equal(t, c.Store, config.Store{Database: dir + "/data/msh.db", Payloads: dir + "/data/payloads", Spool: dir + "/data/spool"})
 		equal(t, c.Limits, config.Limits{
 			EnvelopeSize: 16 << 20, Depth: 200, Attributes: 256, Prefixes: 512, Parts: 1000, PartHeaderSize: 64 << 10,
-			Stall: 30 * time.Second, Requests: 256, InboxNacks: 10,
+			Stall: 30 * time.Second, Requests: 256, InboxNacks: 10, Sequences: 1000, HeldMessages: 10_000,
 		})
 		equal(t, c.Outbound, config.Outbound{ConnectTimeout: 10 * time.Second, ResponseTimeout: 2 * time.Minute, Concurrency: 16, Parties: map[string]config.ClientTLS{}})
 	}

@@ -221,7 +221,8 @@ func (c *Config) readStore(v yamlfile.Value, getenv func(string) string) Store {
 }
 
 func readLimits(v yamlfile.Value) Limits {
-	m := v.Map("envelope_size", "depth", "attributes", "prefixes", "parts", "part_header_size", "stall", "requests", "inbox_nacks")
+	m := v.Map("envelope_size", "depth", "attributes", "prefixes", "parts", "part_header_size", "stall", "requests", "inbox_nacks",
+		"sequences", "held_messages")
 	return Limits{
 		EnvelopeSize:   m("envelope_size").Size(16 << 20),
 		Depth:          m("depth").Count(200),
@@ -232,6 +233,8 @@ func readLimits(v yamlfile.Value) Limits {
 		Stall:          m("stall").Duration(30 * time.Second),
 		Requests:       m("requests").Count(256),
 		InboxNacks:     m("inbox_nacks").Count(10),
+		Sequences:      m("sequences").Count(1000),
+		HeldMessages:   m("held_messages").Count(10_000),
 	}
 }
 
