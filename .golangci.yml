@@ -9,7 +9,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["!$test", "**/mime/*.go", "**/store/*.go", "**/client/*.go", "**/internal/cache/*.go", "**/internal/identifier/*.go", "**/internal/xmlscan/*.go"]
+          files: ["!$test", "**/mime/*.go", "**/reliability/*.go", "**/client/*.go", "**/internal/cache/*.go", "**/internal/identifier/*.go", "**/internal/xmlscan/*.go"]
           deny: [&ours {pkg: example.com/msh, desc: this package may not import that one}]
         xml:
           files: ["!$test", "**/internal/soap/*.go", "**/internal/c14n/*.go"]
@@ -41,8 +41,22 @@ linters:
             - example.com/msh/internal/identifier
             - example.com/msh/internal/pki
             - example.com/msh/internal/yamlfile
-        signals-and-reliability:
-          files: ["!$test", "**/signals/*.go", "**/reliability/*.go"]
+        store:
+          files: ["!$test", "**/store/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/reliability
+        wsrm:
+          files: ["!$test", "**/internal/wsrm/*.go"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - example.com/msh/internal/soap
+            - example.com/msh/reliability
+            - example.com/msh/store
+        signals:
+          files: ["!$test", "**/signals/*.go"]
           list-mode: lax
           deny: [*ours]
           allow:

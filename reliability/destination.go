@@ -56,8 +56,8 @@ func (d *Destination) Ack() Ack { return Ack{Ranges: d.Accepted, Final: d.Phase 
 // Blocked reports whether some message has come ahead of one that is still waited for.
 func (d *Destination) Blocked() bool { return d.Accepted.Highest() > d.Through }
 
-// Release stops waiting for the present gaps. A message that fills one later is still taken, and does not wait.
-func (d *Destination) Release() { d.Through = max(d.Through, d.Accepted.Highest()) }
+// Release stops waiting for the gaps below a number. A message that fills one later is still taken, and does not wait.
+func (d *Destination) Release(below int64) { d.Through = d.Accepted.reach(max(d.Through, below)) }
 
 // Close takes no new message from here on (WS-RM §3.5). last is the source's LastMsgNumber, or 0.
 func (d *Destination) Close(last int64) {

@@ -213,7 +213,7 @@ func (w *world) attempt() {
 	if len(due) == 0 {
 		return
 	}
-	p := packet{request: w.src.Generation, sequence: w.src.Identifier, number: s.Last, message: due[w.rand.IntN(len(due))]}
+	p := packet{request: w.src.Generation, sequence: w.src.Identifier, number: s.Last, message: due[w.rand.IntN(len(due))].Message}
 	p.op = map[Phase]string{Creating: "create", Open: "message", Closing: "close", Closed: "terminate"}[s.Phase]
 	if s.Phase == Open {
 		if !w.retransmit && w.src.Tried[p.message] && w.src.Outcome[p.message] == "" {

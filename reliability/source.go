@@ -55,15 +55,15 @@ func (s *Source) Open(inOrder bool, b Behavior) {
 
 // Due lists the messages that need an attempt. Unless the sequence is open that is only the first,
 // whose attempts are at closing this sequence and creating the next.
-func (s *Source) Due() (messages []string) {
+func (s *Source) Due() (due []Slot) {
 	for _, slot := range s.Slots {
 		if s.Phase != Open {
-			return []string{slot.Message}
+			return []Slot{slot}
 		} else if !slot.Settled || !s.Acked.Has(slot.Number) {
-			messages = append(messages, slot.Message)
+			due = append(due, slot)
 		}
 	}
-	return messages
+	return due
 }
 
 // Slot finds a message, or returns nil.

@@ -28,8 +28,7 @@ func (s *Store) Pull(ctx context.Context, r PullRequest) (job *Job, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		t.useNonces(r.Party, r.Nonces, r.Stale)
 		job = t.leaseOne(KindMPC, channel, r.Term)
-		t.exec(`INSERT INTO channels (destination, stripe, depth, pulled_at) VALUES ($1, `+t.dialect.stripe+`, 0, $2)
-			ON CONFLICT (destination, stripe) DO UPDATE SET pulled_at = excluded.pulled_at`, channel, t.now)
+		t.notePull(channel)
 		return nil
 	})
 	if errors.Is(err, errUnique) {
@@ -38,6 +37,11 @@ func (s *Store) Pull(ctx context.Context, r PullRequest) (job *Job, err error) {
 		return nil, err
 	}
 	return job, nil
+}
+
+func (t *tx) notePull(channel string) {
+	t.exec(`INSERT INTO channels (destination, stripe, depth, pulled_at) VALUES ($1, `+t.dialect.stripe+`, 0, $2)
+		ON CONFLICT (destination, stripe) DO UPDATE SET pulled_at = excluded.pulled_at`, channel, t.now)
 }
 
 // UseNonce returns ErrReplayed if the party has used the nonce before, and else remembers it until it is stale.

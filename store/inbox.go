@@ -28,7 +28,7 @@ type Delivery struct {
 // inboxJob names its destination so that a filter can choose queues without reading their jobs.
 // Only the last word, an open party's id, can hold a space.
 func inboxJob(m *Message) NewJob {
-	return NewJob{Kind: KindInbox, Destination: m.PMode + " " + m.To + " " + m.From, Subject: m.ID}
+	return NewJob{Kind: KindInbox, Destination: m.PMode + " " + m.To + " " + m.From, Subject: m.ID, OrderKey: m.Line}
 }
 
 func (q InboxQuery) selects(destination string) bool {

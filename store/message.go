@@ -33,6 +33,7 @@ const (
 
 // The states of an inbound message.
 const (
+	Held      State = "held" // behind a gap in its sequence
 	Received  State = "received"
 	Delivered State = "delivered" // the backend acknowledged it
 	Parked    State = "parked"    // the backend refused it too often
@@ -51,6 +52,7 @@ type Message struct {
 	From, To  string // party names
 	MessageID string
 	Ref       string // the backend's own reference
+	Line      string // set if it leaves in a sequence, or has to reach the backend in order; see LineName
 	Header
 	Failure  *Failure // what went wrong last
 	Attempts int
@@ -129,10 +131,10 @@ type Evidence struct {
 }
 
 const messageColumns = `id, direction, state, version, pmode, from_party, to_party, message_id, COALESCE(ref, ''),
-	header, failure, attempts, created_at, updated_at`
+	COALESCE(line, ''), header, failure, attempts, created_at, updated_at`
 
 func (m *Message) columns() []any {
-	return []any{&m.ID, &m.Direction, &m.State, &m.Version, &m.PMode, &m.From, &m.To, &m.MessageID, &m.Ref,
+	return []any{&m.ID, &m.Direction, &m.State, &m.Version, &m.PMode, &m.From, &m.To, &m.MessageID, &m.Ref, &m.Line,
 		jsonColumn{&m.Header}, jsonColumn{&m.Failure}, &m.Attempts, timeColumn{&m.Created}, timeColumn{&m.Updated}}
 }
 
@@ -159,6 +161,7 @@ func (t *tx) lockMessage(id string) (*Message, error) { return t.message(id, t.d
 // changeMessage runs f on a locked message, and returns the message as f left it.
 func (s *Store) changeMessage(ctx context.Context, id string, f func(*tx, *Message) error) (m *Message, err error) {
 	err = s.write(ctx, func(t *tx) error {
+		t.lockLineOf("messages", id)
 		if m, err = t.lockMessage(id); err != nil {
 			return err
 		}
@@ -176,9 +179,9 @@ func (t *tx) insertMessage(m *Message, fingerprint []byte, idempotencyKey string
 	}
 	m.Version, m.Created, m.Updated = 1, t.now, t.now
 	t.exec(`INSERT INTO messages (id, direction, state, version, pmode, from_party, to_party, message_id, ref, header,
-		attempts, fingerprint, idempotency_key, created_at, updated_at) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, 0, $10, $11, $12, $12)`,
+		attempts, fingerprint, idempotency_key, created_at, updated_at, line) VALUES ($1, $2, $3, 1, $4, $5, $6, $7, $8, $9, 0, $10, $11, $12, $12, $13)`,
 		m.ID, m.Direction, m.State, m.PMode, m.From, m.To, m.MessageID, nullable(m.Ref), t.json(m.Header),
-		notNull(fingerprint), nullable(opaqueKey(idempotencyKey)), t.now)
+		notNull(fingerprint), nullable(opaqueKey(idempotencyKey)), t.now, nullable(m.Line))
 	for n, part := range parts {
 		t.exec(`INSERT INTO parts (message, n, object, data) VALUES ($1, $2, $3, $4)`, m.ID, n, nullable(part.object), part.data)
 	}

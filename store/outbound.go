@@ -39,9 +39,7 @@ func (s *Store) Submit(ctx context.Context, sub Submission) (*Message, error) {
 		t.insertMessage(m, sub.Fingerprint, sub.IdempotencyKey, sub.Parts)
 		t.exec(`INSERT INTO frozen (message, terms, digests, envelope) VALUES ($1, $2, $3, $4)`,
 			m.ID, string(sub.Frozen.Terms), string(sub.Frozen.Digests), notNull(sub.Frozen.Envelope))
-		for _, job := range sub.Jobs {
-			t.enqueue(job)
-		}
+		t.queueOutbound(m, sub.Jobs)
 		return nil
 	})
 	if errors.Is(err, errUnique) {
@@ -107,6 +105,7 @@ func (t *tx) settle(m *Message, state State, failure *Failure) {
 	}
 	t.removeJobs(`subject = $1 AND kind IN ('push', 'mpc', 'deadline')`, m.ID)
 	t.setState(m, state, failure)
+	t.leaveLine(m, state == Acknowledged || state == Sent)
 }
 
 // acknowledge takes a valid Receipt whenever it comes, even after we gave up. The first is kept.
@@ -163,9 +162,7 @@ func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, 
 				t.hintJob(kind, destination, t.now)
 			}
 		case Rejected, Unconfirmed, Failed, Cancelled:
-			for _, job := range jobs {
-				t.enqueue(job)
-			}
+			t.queueOutbound(m, jobs)
 			t.setState(m, Queued, nil)
 		default:
 			return &StateError{m.State}

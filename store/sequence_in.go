@@ -1,0 +1,254 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/msh/reliability"
+)
+
+// Errors of the sequences that we receive in.
+var (
+	ErrTooManySequences = errors.New("its creator is at the limit of open sequences (limits.sequences)")
+	ErrTooManyHeld      = errors.New("its sender is at the limit of messages that wait behind gaps (limits.held_messages)")
+	ErrNumberReused     = errors.New("the MessageNumber was used for another message")
+)
+
+// CreateSequence opens a sequence for q.Creator to send in. A repeated q.Request gets the same one again.
+func (s *Store) CreateSequence(ctx context.Context, q Sequence, limit int) (made *Sequence, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		t.lockOrder(opaqueKey("creator " + q.Creator))
+		if made = t.sequence(`request = $1`, q.requestKey()); made != nil {
+			return nil
+		}
+		var open int
+		if t.row(`SELECT count(*) FROM sequences WHERE creator = $1`, args{opaqueKey(q.Creator)}, &open); open >= limit {
+			return ErrTooManySequences
+		}
+		q.Destination, made = &reliability.Destination{Phase: reliability.Open}, &q
+		t.insertSequence(made)
+		return nil
+	})
+	return made, err
+}
+
+// Place is where a message stands in its sequence, and the terms that it came under.
+type Place struct {
+	Sequence string // our id of it
+	Number   int64
+	InOrder  bool
+	Gap      Gap // its Timeout and Release
+	MaxHeld  int
+}
+
+// arrival is a message on its way into a sequence.
+type arrival struct {
+	Place
+	sender, id   string
+	publications any // as the table held has them
+	bind         func(*Sequence) error
+}
+
+// ReceiveInSequence is Receive for a message with a number. One that comes ahead of its turn is Held.
+func (s *Store) ReceiveInSequence(ctx context.Context, r Reception, p Place) (id string, duplicate bool, err error) {
+	m := &r.Message
+	a := arrival{Place: p, sender: r.Sender, id: m.ID, bind: func(q *Sequence) error { return q.bind(m.PMode, m.From, m.To) }}
+	err = s.writeWithParts(ctx, r.Parts, func(t *tx) error {
+		return t.arrive(&a, func(repeated, waits bool) error {
+			if repeated {
+				return errUnique
+			}
+			if m.Direction, m.State = In, Received; waits {
+				m.State = Held
+			}
+			t.markSeen(r.Sender, m.MessageID, m.ID, r.Fingerprint, t.now.Add(r.Window))
+			t.insertMessage(m, r.Fingerprint, "", r.Parts)
+			t.addEvidence(m.ID, r.Evidence)
+			for _, job := range r.Callbacks {
+				t.enqueue(job)
+			}
+			if waits {
+				return t.hold(&a)
+			}
+			t.deliver(m, inboxJob(m))
+			return nil
+		})
+	})
+	if !errors.Is(err, errUnique) {
+		return m.ID, false, err
+	}
+	err = s.write(ctx, func(t *tx) error {
+		return t.arrive(&a, func(repeated, _ bool) error {
+			var fingerprint []byte
+			// A number is remembered for as long as its sequence, which may be longer than the duplicate key.
+			if !t.row(`SELECT message, fingerprint FROM seen WHERE sender = $1 AND message_id = $2`,
+				args{opaqueKey(r.Sender), opaqueKey(m.MessageID)}, &id, &fingerprint) &&
+				!t.row(`SELECT id, fingerprint FROM messages WHERE message_id = $1 AND direction = 'in' AND from_party = $2`,
+					args{m.MessageID, m.From}, &id, &fingerprint) {
+				if repeated {
+					return ErrNumberReused
+				}
+				return errors.New("the duplicate key expired just now")
+			} else if !bytes.Equal(fingerprint, r.Fingerprint) {
+				return ErrNotSame
+			}
+			if !repeated {
+				t.adopt(p, id)
+			}
+			for _, job := range r.Callbacks {
+				job.Subject = id
+				t.enqueue(job)
+			}
+			return nil
+		})
+	})
+	return id, true, err
+}
+
+// NumberedPublications are what one numbered request publishes.
+type NumberedPublications struct {
+	Place
+	Publisher    string
+	MessageID    string        // if set, it tells a request that comes again in a later sequence
+	Window       time.Duration // how long that is remembered
+	Publications []Publication
+}
+
+// PublishInSequence is Publish for a request with a number. It returns the sequence as it then is.
+func (s *Store) PublishInSequence(ctx context.Context, n NumberedPublications) (q *Sequence, err error) {
+	a := arrival{Place: n.Place, sender: "publisher " + n.Publisher, id: NewID(), bind: func(locked *Sequence) error { q = locked; return nil }}
+	err = s.write(ctx, func(t *tx) error {
+		return t.arrive(&a, func(repeated, waits bool) error {
+			var first string
+			if repeated {
+				return nil
+			} else if n.MessageID != "" {
+				if t.row(`SELECT message FROM seen WHERE sender = $1 AND message_id = $2`, args{opaqueKey(a.sender), opaqueKey(n.MessageID)}, &first) {
+					t.adopt(n.Place, first)
+					return nil
+				}
+				t.markSeen(a.sender, n.MessageID, a.id, nil, t.now.Add(n.Window))
+			}
+			var encoded [][]byte
+			for i := range n.Publications {
+				if p := &n.Publications[i]; waits {
+					encoded = append(encoded, t.encode(p))
+				} else {
+					t.publish(p.ID, p)
+				}
+			}
+			if !waits {
+				return nil
+			}
+			a.publications, _ = json.Marshal(encoded) // bytes always encode
+			return t.hold(&a)
+		})
+	})
+	return q, err
+}
+
+// bind lets the first message settle the parties of a sequence, and holds the others to them.
+func (q *Sequence) bind(pmode, from, to string) error {
+	if !q.Bound {
+		q.PMode, q.From, q.To, q.Bound = pmode, from, to, true
+	} else if q.From != from || q.To != to {
+		return fmt.Errorf("%w: you have no such sequence", reliability.UnknownSequence)
+	}
+	return nil
+}
+
+// arrive takes a number, and has store keep the message in the same transaction.
+func (t *tx) arrive(a *arrival, store func(repeated, waits bool) error) error {
+	q := t.lockSequence(a.Sequence)
+	if q == nil {
+		return fmt.Errorf("%w: the sequence has ended", reliability.UnknownSequence)
+	}
+	return t.changeSequence(q, func() error {
+		if err := a.bind(q); err != nil {
+			return err
+		}
+		repeated, err := q.Destination.Accept(a.Number)
+		if err != nil {
+			return err
+		}
+		q.Active, q.AckDue = t.now, q.Endpoint != ""
+		waits := a.InOrder && a.Number > q.Destination.Through
+		if waits && q.Gap.Below == 0 {
+			q.Gap = Gap{Below: a.Number, Since: t.now, Timeout: a.Gap.Timeout, Release: a.Gap.Release}
+		}
+		return store(repeated, waits)
+	})
+}
+
+func (t *tx) hold(a *arrival) error {
+	if t.countHeld(`sender = $1`, opaqueKey(a.sender)) >= a.MaxHeld {
+		return ErrTooManyHeld
+	}
+	t.exec(`INSERT INTO held (sequence, number, sender, message, publications) VALUES ($1, $2, $3, $4, $5)`,
+		a.Sequence, a.Number, opaqueKey(a.sender), a.id, a.publications)
+	return nil
+}
+
+func (t *tx) countHeld(condition string, values ...any) (n int) {
+	t.row(`SELECT count(*) FROM held WHERE `+condition, values, &n)
+	return n
+}
+
+// adopt moves a message that an earlier sequence holds to the place where it has now come again.
+func (t *tx) adopt(p Place, message string) {
+	if t.row(`UPDATE held SET sequence = $1, number = $2 WHERE message = $3 RETURNING 1`, args{p.Sequence, p.Number, message}) && !p.InOrder {
+		t.releaseHeld(p.Sequence, p.Number)
+	}
+}
+
+// followDestination delivers what no longer has to wait.
+func (t *tx) followDestination(q *Sequence, before snapshot) {
+	d := q.Destination
+	if d.Through > before.through {
+		t.releaseHeld(q.ID, d.Through)
+	}
+	if !d.Blocked() {
+		q.Gap = Gap{}
+	} else if q.Gap.Below != 0 && q.Gap.Below <= d.Through {
+		q.Gap.Below, q.Gap.Since, q.Gap.Overdue = d.Accepted.Highest(), t.now, false
+	}
+	if q.Carries == CarriesPullRequests && q.Phase() == reliability.Terminated && before.phase != reliability.Terminated {
+		if offered := t.lockLine(q.Line); offered != nil && offered.Identifier == q.Paired {
+			_ = t.changeSequence(offered, func() error { offered.End(""); return nil })
+		}
+	}
+}
+
+// releaseHeld reads one row at a time, since each may hold a whole request to the broker.
+func (t *tx) releaseHeld(sequence string, through int64) {
+	for {
+		var id string
+		var publications []byte
+		if !t.row(`DELETE FROM held WHERE sequence = $1 AND number = (SELECT min(number) FROM held WHERE sequence = $1) AND number <= $2
+			RETURNING message, publications`, args{sequence, through}, &id, &publications) {
+			return
+		}
+		if publications != nil {
+			t.publishHeld(publications)
+		} else if m, err := t.lockMessage(id); err == nil {
+			t.setState(m, Received, nil)
+			t.deliver(m, inboxJob(m))
+		}
+	}
+}
+
+func (t *tx) publishHeld(publications []byte) {
+	var encoded [][]byte
+	t.err = json.Unmarshal(publications, &encoded)
+	for _, content := range encoded {
+		var p Publication
+		if t.err == nil {
+			t.err = p.decode(content)
+		}
+		t.publish(p.ID, &p)
+	}
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"context"
+	"strconv"
+
+	"example.com/msh/reliability"
+)
+
+// SequenceQuery selects sequences. A filter that is not set selects all.
+type SequenceQuery struct {
+	Direction Direction
+	Phase     reliability.Phase
+	PMode     string
+	Party     string   // either side
+	Parties   []string // either side is one of these: the confinement of a token
+	Before    string   // an id: where the last page ended
+	Limit     int
+}
+
+// Sequences lists sequences, the newest first.
+func (s *Store) Sequences(ctx context.Context, q SequenceQuery) (list []*Sequence, err error) {
+	values := args{}
+	bound := func(value any) string {
+		values = append(values, value)
+		return "$" + strconv.Itoa(len(values))
+	}
+	condition := `1 = 1`
+	for _, filter := range [][2]string{{"direction =", string(q.Direction)}, {"phase =", string(q.Phase)}, {"pmode =", q.PMode}, {"id <", q.Before}} {
+		if filter[1] != "" {
+			condition += ` AND ` + filter[0] + ` ` + bound(filter[1])
+		}
+	}
+	either := func(party string) string { return bound(party) + ` IN (from_party, to_party)` }
+	if q.Party != "" {
+		condition += ` AND ` + either(q.Party)
+	}
+	if len(q.Parties) > 0 {
+		condition += ` AND (1 = 0`
+		for _, party := range q.Parties {
+			condition += ` OR ` + either(party)
+		}
+		condition += `)`
+	}
+	condition += ` ORDER BY id DESC LIMIT ` + bound(max(q.Limit, 1))
+	err = s.read(ctx, func(t *tx) error {
+		list = t.sequences(condition, values...)
+		return nil
+	})
+	return list, err
+}
+
+// HeldMessage is a message that waits behind a gap.
+type HeldMessage struct {
+	Number  int64
+	Message string // our id of it; empty for publications
+}
+
+// HeldIn counts what a sequence holds, and lists the first of it.
+func (s *Store) HeldIn(ctx context.Context, sequence string, limit int) (count int, list []HeldMessage, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		count = t.countHeld(`sequence = $1`, sequence)
+		t.rows(`SELECT number, CASE WHEN publications IS NULL THEN message ELSE '' END FROM held WHERE sequence = $1 ORDER BY number LIMIT $2`,
+			args{sequence, limit}, func(r scanner) error {
+				list = append(list, HeldMessage{})
+				return r.Scan(&list[len(list)-1].Number, &list[len(list)-1].Message)
+			})
+		return nil
+	})
+	return count, list, err
+}
+
+// CloseSequence takes, or sends, nothing new in a sequence. Its source goes on in another.
+func (s *Store) CloseSequence(ctx context.Context, id string) (*Sequence, error) {
+	return s.ChangeSequence(ctx, id, func(q *Sequence) error {
+		if q.Phase() != reliability.Open {
+			return nil
+		}
+		if q.Error = "an operator closed it"; q.Source != nil {
+			q.Source.Close()
+		} else {
+			q.Destination.Close(0)
+			q.AckDue = q.Endpoint != ""
+		}
+		return nil
+	})
+}
+
+// ReleaseSequence delivers what a sequence holds, in order, without the messages that are missing.
+func (s *Store) ReleaseSequence(ctx context.Context, id string) (*Sequence, error) {
+	return s.ChangeSequence(ctx, id, func(q *Sequence) error {
+		if d := q.Destination; d != nil {
+			d.Release(d.Accepted.Highest())
+		}
+		return nil
+	})
+}

@@ -1,0 +1,289 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/msh/reliability"
+)
+
+// The kinds of job that keep a sequence's timers.
+const (
+	KindSequence       = "sequence"        // between gateways
+	KindBrokerSequence = "broker-sequence" // from a publisher, or to a subscriber
+)
+
+// sequenceLife is how long a sequence lasts without traffic, and how long it is listed after its end.
+const sequenceLife = 7 * 24 * time.Hour
+
+// Carriage is what a sequence carries.
+type Carriage string
+
+// The things that sequences carry.
+const (
+	CarriesPushed        Carriage = "push"
+	CarriesPulled        Carriage = "pull"
+	CarriesPullRequests  Carriage = "pull_requests"
+	CarriesPublications  Carriage = "publications"
+	CarriesNotifications Carriage = "notifications"
+)
+
+// Sequence is our end of a WS-RM sequence. Its JSON is the stored format.
+type Sequence struct {
+	ID           string    `json:"id"`
+	Identifier   string    `json:"identifier,omitempty"` // on the wire
+	Carries      Carriage  `json:"carries"`
+	PMode        string    `json:"pmode,omitempty"`
+	From         string    `json:"from,omitempty"` // a party, or the token of a publisher
+	To           string    `json:"to,omitempty"`   // a party, or a subscription
+	Conversation string    `json:"conversation,omitempty"`
+	Line         string    `json:"line,omitempty"`
+	Paired       string    `json:"paired,omitempty"`   // under pull, the identifier of the sequence that runs the other way
+	SOAP         string    `json:"soap,omitempty"`     // the version in which we write to Endpoint
+	Endpoint     string    `json:"endpoint,omitempty"` // as XML: an AcksTo that is not anonymous, or a subscriber
+	Error        string    `json:"error,omitempty"`    // why it ended early
+	Created      time.Time `json:"created"`
+	Active       time.Time `json:"active"`
+	Expires      time.Time `json:"expires,omitzero"`
+
+	Source   *reliability.Source `json:"source,omitempty"`  // set if we send in it
+	Queue    string              `json:"queue,omitempty"`   // the destination of its messages' jobs
+	Idle     time.Duration       `json:"idle,omitempty"`    // after which we close it
+	Progress time.Time           `json:"progress,omitzero"` // of the last acknowledgement in its line
+
+	Destination *reliability.Destination `json:"destination,omitempty"` // set if we receive in it
+	Creator     string                   `json:"creator,omitempty"`     // empty if it proved nothing
+	Request     string                   `json:"request,omitempty"`     // the wsa:MessageID of its CreateSequence
+	Bound       bool                     `json:"bound,omitempty"`       // a first message has settled From and To
+	AckDue      bool                     `json:"ack_due,omitempty"`     // an acknowledgement is to go to Endpoint
+	Answered    int64                    `json:"answered,omitempty"`    // our last PullRequest that got its answer
+	Gap         Gap                      `json:"gap,omitzero"`
+
+	// What a change leaves for the store to act on.
+	settled, again []string
+	successor      *reliability.Source
+}
+
+// Gap is the wait for the missing messages below a number.
+type Gap struct {
+	Below   int64         `json:"below"`
+	Since   time.Time     `json:"since"`
+	Timeout time.Duration `json:"timeout"`
+	Release bool          `json:"release,omitempty"` // at the timeout; else it is only marked overdue
+	Overdue bool          `json:"overdue,omitempty"`
+}
+
+// Direction is Out where we are the source.
+func (q *Sequence) Direction() Direction {
+	if q.Source != nil {
+		return Out
+	}
+	return In
+}
+
+// Phase is how far our end has come.
+func (q *Sequence) Phase() reliability.Phase {
+	if q.Source != nil {
+		return q.Source.Phase
+	}
+	return q.Destination.Phase
+}
+
+// End terminates our end. What a source has not finished goes on in a new sequence.
+func (q *Sequence) End(why string) {
+	if q.Phase() == reliability.Terminated {
+		return
+	}
+	if why != "" {
+		q.Error = why
+	}
+	if q.Source != nil {
+		q.successor = q.Source.Successor()
+	} else {
+		q.Destination.Terminate(0)
+	}
+}
+
+// Sequence finds a sequence by our id.
+func (s *Store) Sequence(ctx context.Context, id string) (q *Sequence, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		q = t.sequence(`id = $1`, id)
+		return found(q != nil)
+	})
+	return q, err
+}
+
+// SequencesNamed finds our ends of one direction by their identifier. Partners name those that we send in,
+// so there may be several.
+func (s *Store) SequencesNamed(ctx context.Context, d Direction, identifier string) (list []*Sequence, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		list = t.sequences(`identifier = $1 AND direction = $2 AND phase NOT IN ('creating', 'terminated')`, opaqueKey(identifier), d)
+		return nil
+	})
+	return list, err
+}
+
+func (t *tx) sequences(condition string, values ...any) (list []*Sequence) {
+	t.rows(`SELECT state FROM sequences WHERE `+condition, values, func(r scanner) error {
+		list = append(list, &Sequence{})
+		return r.Scan(jsonColumn{list[len(list)-1]})
+	})
+	return list
+}
+
+func (t *tx) sequence(condition string, values ...any) *Sequence {
+	if list := t.sequences(condition, values...); len(list) > 0 && t.err == nil {
+		return list[0]
+	}
+	return nil
+}
+
+// lockLineOf takes the lock of the line that a row names. Lines are locked before their sequences, messages and jobs.
+func (t *tx) lockLineOf(table, id string) {
+	if t.dialect.lockKey != "" {
+		t.exec(fmt.Sprintf(t.dialect.lockKey, "line")+` FROM `+table+` WHERE id = $1 AND line IS NOT NULL`, id)
+	}
+}
+
+func (t *tx) lockSequence(id string) *Sequence {
+	t.lockLineOf("sequences", id)
+	return t.sequence(`id = $1`+t.dialect.forUpdate, id)
+}
+
+// lockLine returns the sequence that carries a line, or nil.
+func (t *tx) lockLine(line string) *Sequence {
+	t.lockOrder(line)
+	return t.sequence(`line = $1`+t.dialect.forUpdate, line)
+}
+
+// ChangeSequence runs f on a locked sequence, perhaps more than once, and commits it with all that follows from it.
+func (s *Store) ChangeSequence(ctx context.Context, id string, f func(*Sequence) error) (q *Sequence, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		if q = t.lockSequence(id); q == nil {
+			return ErrNotFound
+		}
+		return t.changeSequence(q, func() error { return f(q) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// changeSequence is the one place where a stored sequence changes. q must be locked.
+func (t *tx) changeSequence(q *Sequence, f func() error) error {
+	wasDue, before := q.due(t.now), q.snapshot()
+	q.expire(t.now)
+	if err := f(); err != nil {
+		return err
+	}
+	if q.Source != nil {
+		t.followSource(q, before)
+	} else {
+		t.followDestination(q, before)
+	}
+	if q.Phase() == reliability.Terminated && q.Identifier == "" {
+		t.deleteSequence(q) // it was never on the wire
+	} else {
+		t.saveSequence(q, wasDue)
+	}
+	if q.successor != nil {
+		t.succeed(q)
+	}
+	return nil
+}
+
+// snapshot is what a change is compared with.
+type snapshot struct {
+	phase   reliability.Phase
+	through int64
+	due     map[string]bool // the messages that had a job to do, and whether they were settled
+}
+
+func (q *Sequence) snapshot() snapshot {
+	if q.Source == nil {
+		return snapshot{phase: q.Phase(), through: q.Destination.Through}
+	}
+	before := snapshot{phase: q.Phase(), due: map[string]bool{}}
+	for _, slot := range q.Source.Due() {
+		before.due[slot.Message] = slot.Settled
+	}
+	return before
+}
+
+func (q *Sequence) expire(now time.Time) {
+	switch {
+	case q.Expires.IsZero() || now.Before(q.Expires):
+	case q.Source != nil:
+		q.Source.Close()
+	default:
+		q.End("it expired")
+	}
+}
+
+func (t *tx) insertSequence(q *Sequence) {
+	q.ID, q.Created, q.Active = NewID(), t.now, t.now
+	t.exec(`INSERT INTO sequences (id, direction, phase, identifier, line, creator, request, pmode, from_party, to_party, state)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`, t.sequenceColumns(q)...)
+	job := q.job()
+	job.Due = q.due(t.now)
+	t.enqueue(job)
+}
+
+func (t *tx) saveSequence(q *Sequence, wasDue time.Time) {
+	t.exec(`UPDATE sequences SET direction = $2, phase = $3, identifier = $4, line = $5, creator = $6, request = $7,
+		pmode = $8, from_party = $9, to_party = $10, state = $11 WHERE id = $1`, t.sequenceColumns(q)...)
+	// A timer that has moved away is found early, and set again then.
+	if due, job := q.due(t.now), q.job(); due.Before(wasDue) {
+		t.exec(`UPDATE jobs SET due_at = $2 WHERE subject = $1 AND due_at > $2`, q.ID, due)
+		t.hintJob(job.Kind, job.Destination, due)
+	}
+}
+
+func (t *tx) sequenceColumns(q *Sequence) []any {
+	var line, creator any
+	if ended := q.Phase() == reliability.Terminated; !ended && q.Request != "" {
+		creator = opaqueKey(q.Creator)
+	} else if !ended {
+		line = q.Line
+	}
+	return []any{q.ID, q.Direction(), string(q.Phase()), opaqueKey(q.Identifier), line, creator, nullable(q.requestKey()),
+		q.PMode, q.From, q.To, t.json(q)}
+}
+
+func (q *Sequence) requestKey() string {
+	if q.Request == "" {
+		return ""
+	}
+	return opaqueKey(fmt.Sprintf("%q %s", q.Creator, q.Request))
+}
+
+func (t *tx) deleteSequence(q *Sequence) {
+	t.exec(`DELETE FROM sequences WHERE id = $1`, q.ID)
+	t.exec(`DELETE FROM jobs WHERE subject = $1`, q.ID)
+}
+
+// RetireSequences ends every sequence, and moves what we were sending to new ones. Call it on a store that was
+// restored from a backup: numbers given since then would be used again, and taken for duplicates.
+func (s *Store) RetireSequences(ctx context.Context) error {
+	var ids []string
+	err := s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT id FROM sequences WHERE phase <> 'terminated'`, nil, func(r scanner) error {
+			ids = append(ids, "")
+			return r.Scan(&ids[len(ids)-1])
+		})
+		return nil
+	})
+	for _, id := range ids {
+		if err == nil {
+			err = s.write(ctx, func(t *tx) error {
+				if q := t.lockSequence(id); q != nil {
+					return t.changeSequence(q, func() error { q.End("the store was restored from a backup"); return nil })
+				}
+				return nil
+			})
+		}
+	}
+	return err
+}
