@@ -10,8 +10,8 @@ import (
 
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
-	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
 	"example.com/msh/store"
@@ -94,7 +94,7 @@ func (g *Gateway) postSignal(ctx context.Context, c callback, signal *signals.Si
 	if err != nil {
 		return err
 	}
-	x, err := s.postSignals(ctx, leg, callbackURL(leg, signal), signal)
+	x, err := s.postSignals(ctx, leg, callbackURL(leg, signal), nil, signal)
 	if err != nil {
 		return err
 	}
@@ -122,8 +122,9 @@ func answerError(in *incoming, x *exchange, messageID string) error {
 }
 
 // postSignals sends signals as the addressee of a leg. Unless it fails, the exchange must be closed.
-func (s *setup) postSignals(ctx context.Context, leg *pmode.Leg, url string, list ...*signals.Signal) (*exchange, error) {
+func (s *setup) postSignals(ctx context.Context, leg *pmode.Leg, url string, headers *wsrm.Message, list ...*signals.Signal) (*exchange, error) {
 	env := signalEnvelope(soap.Version(leg.SOAP), list...)
+	headers.Write(env)
 	var err error
 	if leg.Pull.Authorize == pmode.AuthorizeUsername {
 		err = s.addUsernameToken(env, &leg.Terms, &leg.To, wssec.RoleEbMS)
@@ -138,15 +139,5 @@ func (s *setup) postSignals(ctx context.Context, leg *pmode.Leg, url string, lis
 	if err != nil {
 		return nil, err
 	}
-	body, err := mime.Message{MediaType: env.Version.MediaType(), Envelope: env.Bytes()}.Encode()
-	if err != nil {
-		return nil, err
-	}
-	x, err := s.post(ctx, request{party: leg.From.Party, url: url, version: env.Version, body: body,
-		wait: s.config.Outbound.ResponseTimeout, longAnswer: list[len(list)-1].PullRequest != nil})
-	if err != nil {
-		x.close()
-		return nil, err
-	}
-	return x, nil
+	return s.postEnvelope(ctx, leg.From.Party, url, env, list[len(list)-1].PullRequest != nil)
 }

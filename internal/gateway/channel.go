@@ -15,6 +15,7 @@ import (
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/queue"
 	"example.com/msh/internal/reason"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
@@ -28,11 +29,15 @@ func (g *Gateway) servePull(ctx context.Context, w http.ResponseWriter, in *inco
 	if err != nil {
 		return err
 	}
-	for _, leg := range legs {
+	plain := slices.DeleteFunc(slices.Clone(legs), func(leg *pmode.Leg) bool { return leg.Reliable() })
+	if in.numbered() || len(plain) == 0 {
+		return g.servePullInSequence(ctx, w, in, pull, legs)
+	}
+	for _, leg := range plain {
 		job, err := g.dequeue(ctx, in, pull, leg)
 		for job != nil && err == nil {
 			var answered bool
-			if answered, err = g.handOut(ctx, w, in, job); answered {
+			if answered, err = g.handOut(ctx, w, in, job, nil); answered {
 				return nil
 			} else if err == nil {
 				job, _, err = g.store.Lease(ctx, job.Kind, job.Destination, queue.Term)
@@ -78,21 +83,29 @@ func (g *Gateway) authorizePull(ctx context.Context, in *incoming, mpc string) (
 
 // dequeue leases a party's next job for a request that is fresh and has not been seen.
 func (g *Gateway) dequeue(ctx context.Context, in *incoming, pull *signals.Signal, leg *pmode.Leg) (*store.Job, error) {
+	request, err := g.freshRequest(in, pull, leg)
+	if err != nil {
+		return nil, err
+	}
+	return g.store.Pull(ctx, request)
+}
+
+func (g *Gateway) freshRequest(in *incoming, pull *signals.Signal, leg *pmode.Leg) (store.PullRequest, error) {
 	now, skew := g.store.Now(), leg.Pull.MaxSkew
 	if now.Sub(pull.Timestamp).Abs() > skew {
-		return nil, refuse(signals.FailedAuthentication, "the PullRequest's Timestamp is over %v from our clock, %s", skew, now.Format(time.RFC3339))
+		return store.PullRequest{}, refuse(signals.FailedAuthentication, "the PullRequest's Timestamp is over %v from our clock, %s", skew, now.Format(time.RFC3339))
 	}
 	nonces := []string{pull.MessageID}
 	// A UsernameToken vouches for no MessageId, so it could be replayed beside a new one.
 	if token := in.usernameToken(); token != nil && len(token.Nonce) > 0 {
 		nonces = append(nonces, nonceKey(token))
 	}
-	return g.store.Pull(ctx, store.PullRequest{Party: leg.To.Party, MPC: leg.PullMPC(), Nonces: nonces,
-		Stale: now.Add(2*skew + time.Minute), Term: queue.Term})
+	return store.PullRequest{Party: leg.To.Party, MPC: leg.PullMPC(), Nonces: nonces,
+		Stale: now.Add(2*skew + time.Minute), Term: queue.Term}, nil
 }
 
 // handOut writes a leased message to the response. It does not answer for a message that is no longer to be sent.
-func (g *Gateway) handOut(ctx context.Context, w http.ResponseWriter, in *incoming, job *store.Job) (answered bool, err error) {
+func (g *Gateway) handOut(ctx context.Context, w http.ResponseWriter, in *incoming, job *store.Job, headers *wsrm.Message) (answered bool, err error) {
 	// From here on the store must hear of the outcome, even if the puller leaves.
 	ctx, release := queue.Hold(context.WithoutCancel(ctx), g.store, job)
 	defer release()
@@ -103,11 +116,14 @@ func (g *Gateway) handOut(ctx context.Context, w http.ResponseWriter, in *incomi
 	if g.outOfTime(job, out) {
 		return false, g.giveUp(ctx, job, out)
 	}
+	if out.headers = headers; headers != nil {
+		out.turn.Number = headers.Number
+	}
 	beginning := store.Beginning{Address: in.remote}
 	body, composeErr := g.compose(ctx, out)
 	if composeErr == nil {
 		defer body.Close()
-		if out.terms.Receipt != pmode.None {
+		if out.terms.Receipt != pmode.None && out.State.Pending() {
 			beginning.State, beginning.Deadline = store.AwaitingReceipt, job.Started.Add(out.terms.Retry.For)
 		}
 	}

@@ -74,13 +74,18 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 
 // dispatch acts on each message unit of a request, and answers unless it returns an error.
 func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, in *incoming) error {
-	if err := g.read(ctx, in, r.Header, r.Body); err != nil {
+	if err := g.read(ctx, in, r.Header, r.Body); in.aboutSequence() {
+		return g.serveSequence(ctx, w, in)
+	} else if err != nil {
 		return err
 	}
 	if err := in.checkHeader(); err != nil {
 		return err
 	}
 	if err := g.takeSignals(ctx, in); err != nil {
+		return err
+	}
+	if err := g.takeAcks(ctx, in); err != nil {
 		return err
 	}
 	pull := in.pullRequest()
@@ -112,14 +117,16 @@ func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, r *http.R
 // answerFault records a refusal and tells the sender.
 func (g *Gateway) answerFault(ctx context.Context, w http.ResponseWriter, in *incoming, f *fault) {
 	// A stranger must not be able to make us call a partner, so only an authenticated message is answered by callback.
-	byCallback := in.authenticated && in.leg.Errors == pmode.Callback && !f.retryable
+	byCallback := in.authenticated && in.leg.Errors == pmode.Callback && f.ofTheMessage()
 	signal, calledBack := g.reject(ctx, in, f, byCallback)
 	if calledBack {
 		writeAccepted(w)
 		return
 	}
 	env, status := signalEnvelope(in.version(), signal), http.StatusOK
-	if f.soap == nil && in.header == nil {
+	if f.sequence != nil {
+		status = in.writeSequenceFault(env, f.sequence)
+	} else if f.soap == nil && in.header == nil {
 		f.soap = &soap.Fault{Code: soap.Sender}
 		if f.local {
 			f.soap.Code = soap.Receiver

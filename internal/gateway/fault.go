@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
 	"example.com/msh/pmode"
@@ -31,6 +33,7 @@ type fault struct {
 	retryable bool
 	local     bool        // our side has to act
 	soap      *soap.Fault // set if SOAP itself prescribes the answer
+	sequence  *wsrm.Fault // set if WS-RM does
 }
 
 func (f *fault) Error() string {
@@ -80,7 +83,7 @@ func faultOf(err error) *fault {
 	if e, ok := errors.AsType[*pmode.MismatchError](err); ok {
 		return refuse(signals.ProcessingModeMismatch, "%s", e.Public()).because(err)
 	}
-	if f := securityFault(err); f != nil {
+	if f := cmp.Or(securityFault(err), sequenceFault(err)); f != nil {
 		return f
 	}
 	switch {

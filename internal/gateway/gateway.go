@@ -85,6 +85,7 @@ func (g *Gateway) Run(ctx context.Context) {
 	run(store.KindPush, g.push)
 	run(store.KindSignal, g.callBack)
 	run(store.KindDeadline, g.expire)
+	run(store.KindSequence, g.tendSequence)
 	wg.Go(func() { g.runPullers(ctx) })
 	wg.Go(func() { g.watchFiles(ctx) })
 	wg.Go(func() { g.sweep(ctx) })

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"example.com/msh/internal/ebms"
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
 	"example.com/msh/pmode"
@@ -42,9 +44,11 @@ type incoming struct {
 	charset  string // as the transport named it
 	env      *soap.Envelope
 	header   *ebms.Messaging
+	rm       *wsrm.Message // nil if it says nothing in WS-RM
 	security *wssec.Header
 
 	leg           *pmode.Leg          // of its UserMessage
+	sequence      *store.Sequence     // that its number belongs to
 	authenticated bool                // its UserMessage is known to come from leg.From
 	signer        []*x509.Certificate // set once a signature is verified and trusted
 }
@@ -79,11 +83,12 @@ func (g *Gateway) read(ctx context.Context, in *incoming, header http.Header, bo
 	if err := g.readEnvelope(ctx, in, root); err != nil {
 		return err
 	}
-	in.header, err = ebms.Read(in.env)
-	if errors.Is(err, ebms.ErrNoMessaging) {
-		return refuse(signals.InvalidHeader, "%v", err)
+	var rmErr error
+	in.rm, rmErr = wsrm.Read(in.env)
+	if in.header, err = ebms.Read(in.env); errors.Is(err, ebms.ErrNoMessaging) {
+		err = refuse(signals.InvalidHeader, "%v", err)
 	}
-	return err
+	return cmp.Or(rmErr, err)
 }
 
 // decodeContent undoes HTTP compression (AS4 §3.1).
@@ -161,22 +166,29 @@ func (in *incoming) spoolAll(r io.Reader) (io.Reader, error) {
 
 // checkHeader applies the rules of SOAP and ebMS that hold under any P-Mode.
 func (in *incoming) checkHeader() error {
+	if err := in.checkUnderstood(); err != nil {
+		return err
+	}
+	return in.header.Validate()
+}
+
+func (in *incoming) checkUnderstood() error {
 	if blocks := in.env.NotUnderstood(understood); len(blocks) > 0 {
 		f := refuse(signals.PackagingNotSupported, "the mandatory header %s is not understood", blocks[0].FullTag())
 		f.soap = &soap.Fault{Code: soap.MustUnderstand, NotUnderstood: blocks}
 		return f
 	}
-	return in.header.Validate()
+	return nil
 }
 
 // understood includes the WS-Addressing headers that ask nothing of us; some stacks add them to every message.
 func understood(block *etree.Element) bool {
 	const addressing = "http://www.w3.org/2005/08/addressing"
 	switch block.Tag {
-	case "To", "Action", "MessageID", "RelatesTo":
+	case "To", "Action", "MessageID", "RelatesTo", "ReplyTo":
 		return soap.Is(block, addressing, block.Tag)
 	}
-	return soap.Is(block, ebms.Namespace, "Messaging") || soap.Is(block, wssec.Namespace, "Security")
+	return soap.Is(block, ebms.Namespace, "Messaging") || soap.Is(block, wssec.Namespace, "Security") || wsrm.Understood(block)
 }
 
 // user returns the UserMessage, or nil.

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
 	"example.com/msh/pmode"
@@ -24,6 +25,9 @@ type outgoing struct {
 	leg        *pmode.Leg // nil until resolve
 	envelope   []byte     // secured; nil until compose
 	references []wssec.Reference
+
+	turn    store.Turn    // its place in a sequence, for this attempt
+	headers *wsrm.Message // nil if it has none of WS-RM
 }
 
 func (g *Gateway) loadOutgoing(ctx context.Context, id string) (*outgoing, error) {
@@ -63,6 +67,7 @@ func (g *Gateway) compose(ctx context.Context, out *outgoing) (*mime.Body, error
 	if err != nil {
 		return nil, err
 	}
+	out.headers.Write(env)
 	security, parts := out.terms.Security, g.storedParts(ctx, &out.Message)
 	if security.UsernameToken != "" {
 		if err := out.setup.addUsernameToken(env, &out.terms, &out.leg.From, ""); err != nil {

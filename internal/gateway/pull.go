@@ -38,7 +38,8 @@ type pulled struct {
 }
 
 // pull sends one PullRequest, and receives the message that answers it (ebMS3 §3.2).
-func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg) (result pulled, err error) {
+// offered is the sequence that the message comes in, or nil.
+func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, offered *store.Sequence) (result pulled, err error) {
 	request := g.newSignal(leg.To.Party, "")
 	request.PullRequest = &signals.PullRequest{MPC: leg.PullMPC()}
 	list, settle, err := g.leaseBundled(ctx, leg)
@@ -48,7 +49,7 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg) (result pulled, err 
 	defer func() { settle(err == nil) }()
 	in := g.newIncoming(redacted(leg.From.URL))
 	defer in.close()
-	x, err := in.setup.postSignals(ctx, leg, leg.From.URL, append(list, request)...)
+	x, err := in.setup.postSignals(ctx, leg, leg.From.URL, g.numberRequest(request, leg, offered), append(list, request)...)
 	if err != nil {
 		return result, err
 	}
@@ -56,6 +57,9 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg) (result pulled, err 
 	readErr := g.read(ctx, in, x.response.Header, x)
 	if in.user() == nil {
 		_, _ = io.CopyN(io.Discard, x, excerptSize)
+		if err := g.checkOffer(ctx, in, leg, offered); err != nil {
+			return result, err
+		}
 		return result, g.takeEmptyAnswer(ctx, in, x, request, readErr)
 	}
 	result.messageID = in.user().MessageID
@@ -69,7 +73,7 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg) (result pulled, err 
 		in.leg = leg
 	}
 	f := faultOf(err)
-	if _, queued := g.reject(ctx, in, f, !f.retryable); !queued {
+	if _, queued := g.reject(ctx, in, f, f.ofTheMessage()); !queued {
 		return result, err // the partner will offer it again
 	}
 	result.refused = true

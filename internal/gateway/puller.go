@@ -52,7 +52,9 @@ func (g *Gateway) keepPulling(stop, work context.Context, leg *pmode.Leg) {
 		if result := g.drain(work, leg, func() bool { return stop.Err() == nil }); result.Err == nil {
 			failures = 0
 		} else {
-			failures++
+			if failures++; result.Received > 0 {
+				failures = 0 // the line is lossy, not down
+			}
 			g.log.Warn("a pull failed", "from", result.Party, "mpc", result.MPC, "error", clip(result.Err.Error()))
 		}
 		if !sleep(stop, backOff.Delay(1+failures)) {
@@ -71,7 +73,7 @@ func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) P
 	// A partner that keeps offering what we already have, or refuse, must not keep us spinning.
 	useless := map[string]bool{}
 	for next() && len(useless) < 10_000 {
-		got, err := g.pull(ctx, leg)
+		got, err := g.pullNext(ctx, leg)
 		if result.Err = err; err != nil || got.messageID == "" || useless[got.messageID] {
 			break
 		}
@@ -108,12 +110,17 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 	for _, leg := range s.channels() {
 		// Each Receipt goes before the next pull, or receipt_timeout could pass during a long drain.
 		flowing := true
-		results = append(results, g.drain(ctx, leg, func() bool {
+		next := func() bool {
 			if flowing && err == nil {
 				flowing, err = g.flushCallbacks(ctx, leg.From.Party)
 			}
 			return err == nil
-		}))
+		}
+		result := g.drain(ctx, leg, next)
+		if leg.Reliable() && result == (PullResult{Party: result.Party, MPC: result.MPC}) {
+			result = g.drain(ctx, leg, next) // the first request may have repeated one that an earlier run left open
+		}
+		results = append(results, result)
 		if flowing && err == nil {
 			_, err = g.flushCallbacks(ctx, leg.From.Party)
 		}

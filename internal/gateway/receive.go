@@ -16,7 +16,7 @@ import (
 
 // reception is the outcome of receive.
 type reception struct {
-	response  []byte // the Receipt's envelope, if it goes on the HTTP response
+	response  []byte // the envelope of the Receipt or the acknowledgement, if one goes on the HTTP response
 	duplicate bool
 }
 
@@ -34,6 +34,9 @@ func (in *incoming) match(binding string) (err error) {
 // The signals in beside travel with a Receipt on the response.
 func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.Signal) (result reception, err error) {
 	if err := g.authenticate(ctx, in); err != nil {
+		return result, err
+	}
+	if err := g.findSequence(ctx, in); err != nil {
 		return result, err
 	}
 	parts, err := in.expectParts()
@@ -100,7 +103,7 @@ func (g *Gateway) findRequest(ctx context.Context, leg *pmode.Leg, direction sto
 func (g *Gateway) prepareReceipt(in *incoming, r *store.Reception, beside []*signals.Signal) (response []byte, err error) {
 	leg := in.leg
 	if leg.Receipt == pmode.None {
-		return nil, nil
+		return in.prepareAck()
 	}
 	receipt, err := g.receiptSignal(in)
 	if err != nil {
@@ -110,8 +113,9 @@ func (g *Gateway) prepareReceipt(in *incoming, r *store.Reception, beside []*sig
 	if leg.Receipt == pmode.Callback {
 		r.Evidence.Receipt = env.Bytes() // it is signed each time it is sent
 		r.Callbacks = []store.NewJob{callbackJob(leg, r.Message.ID, receipt)}
-		return nil, nil
+		return in.prepareAck()
 	}
+	in.ackOnResponse(ebmsAction + ".receipt").Write(env)
 	if leg.Security.Sign || in.signer != nil && in.setup.hasKeyFor(&leg.To, leg.Security.Suite, pki.Sign) {
 		if _, err := in.setup.sign(env, &leg.Terms, &leg.To, nil); err != nil {
 			return nil, &fault{code: signals.DeliveryFailure, public: "the Receipt cannot be signed now; send the message again later",
@@ -127,13 +131,16 @@ func (g *Gateway) commit(ctx context.Context, in *incoming, r store.Reception) (
 	if in.leg.Test {
 		// Processed as usual, but never delivered (ebMS3 §5.2.2.8).
 		g.log.Info("received a test message", "message_id", m.MessageID, "from", m.From, "pmode", m.PMode)
+		if err := g.keepTest(ctx, in); err != nil {
+			return false, err
+		}
 		for _, job := range r.Callbacks {
 			return false, g.store.Enqueue(ctx, job)
 		}
 		return false, nil
 	}
 	r.Sender, r.Window = senderKey(&in.leg.From), in.leg.DuplicateWindow
-	id, duplicate, err := g.store.Receive(ctx, r)
+	id, duplicate, err := g.keep(ctx, in, r)
 	if err == nil {
 		g.noteReceived(ctx, m, id, duplicate)
 	}

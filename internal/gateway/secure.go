@@ -19,11 +19,12 @@ import (
 
 // This file puts our keys and secrets to use.
 
-// signedParts names what a signature covers: eb:Messaging, the Body even if empty, and every attachment (AS4 §5.1.4-5).
+// signedParts names what a signature covers: eb:Messaging, the Body even if empty, and every attachment (AS4 §5.1.4-5);
+// and the headers of WS-RM.
 func signedParts(env *soap.Envelope, terms *pmode.Terms, attachments []wssec.AttachmentDigest) wssec.SignOptions {
 	return wssec.SignOptions{
 		DigestMethod: digests[terms.Security.Digest],
-		Elements:     []*etree.Element{soap.Child(env.Header, ebms.Namespace, "Messaging"), env.Body},
+		Elements:     slices.Concat(soap.Children(env.Header, ebms.Namespace, "Messaging"), []*etree.Element{env.Body}, sequenceBlocks(env)),
 		Attachments:  attachments,
 	}
 }

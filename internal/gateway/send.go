@@ -23,6 +23,9 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 	if out.terms.Receipt == pmode.Callback && g.outOfTime(job, out) {
 		return g.giveUp(ctx, job, out)
 	}
+	if goes, err := g.takeTurn(ctx, job, out); !goes {
+		return err
+	}
 	var address string
 	if out.resolve() == nil {
 		address = redacted(out.leg.To.URL)
@@ -34,7 +37,7 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 		return err
 	}
 	began := time.Now()
-	v := g.transmit(ctx, out)
+	v := out.atMostOnce(g.transmit(ctx, job, out))
 	g.metrics.AttemptSeconds.WithLabelValues(out.PMode).Observe(time.Since(began).Seconds())
 	v.attempt.N = n
 	if err := g.endAttempt(ctx, job, out, v); err != nil {
@@ -44,7 +47,10 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 }
 
 // transmit secures and posts a message, and judges the answer.
-func (g *Gateway) transmit(ctx context.Context, out *outgoing) verdict {
+func (g *Gateway) transmit(ctx context.Context, job *store.Job, out *outgoing) verdict {
+	if err := g.enterSequence(ctx, job, out); err != nil {
+		return notEntered(err)
+	}
 	body, err := g.compose(ctx, out)
 	if err != nil {
 		return notComposed(err)
@@ -80,17 +86,18 @@ func notComposed(err error) verdict {
 
 // endAttempt records an attempt, and settles or requeues its message.
 func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing, v verdict) error {
-	e := store.Ending{Attempt: v.attempt, State: v.state, Failure: v.attempt.Failure, Evidence: v.evidence}
+	e := store.Ending{Attempt: v.attempt, State: v.state, Failure: v.attempt.Failure, Evidence: v.evidence, Number: out.turn.Number, Answer: v.answer}
 	outcome := v.attempt.Outcome
 	if outcome != store.OutcomeNotSent {
 		e.Evidence.Envelope = out.envelope
 	}
 	awaiting := out.terms.Receipt != pmode.None && (out.State == store.AwaitingReceipt || outcome != store.OutcomeNotSent)
+	taken := outcome == store.OutcomeSent && !out.awaitsAck(v)
 	switch {
 	case v.state != "":
-	case outcome == store.OutcomeSent && out.terms.Receipt == pmode.None:
+	case taken && out.terms.Receipt == pmode.None:
 		e.State = store.Sent
-	case outcome == store.OutcomeSent:
+	case taken:
 		e.State, e.HideFor = store.AwaitingReceipt, out.terms.ReceiptTimeout
 		if out.State == store.AwaitingReceipt {
 			e.Failure = missedReceipt(out)
@@ -102,7 +109,7 @@ func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing,
 	default:
 		var more bool
 		if e.RetryAt, more = scheduleOf(&out.terms).Next(job.Started, g.store.Now(), job.Attempts); !more {
-			e.State, e.Failure = store.Failed, finalFailure(awaiting, v.attempt.N, v.attempt.Failure)
+			e.State, e.Failure = store.Failed, finalFailure(awaiting && !out.awaitsAck(v), v.attempt.N, v.attempt.Failure)
 		} else if awaiting {
 			e.State = store.AwaitingReceipt
 		}
@@ -147,7 +154,7 @@ func finalFailure(awaitingReceipt bool, attempts int, last *store.Failure) *stor
 	if last != nil {
 		f.Detail, f.Side, f.Unauthenticated = f.Detail+"; last: "+last.Detail, last.Side, last.Unauthenticated
 		f.Reason = reason.Of(last.Reason, last.Code)
-		if code := signals.Code(last.Code); code == signals.InvalidReceipt || code == signals.DeliveryFailure {
+		if code := signals.Code(last.Code); code == signals.InvalidReceipt || code == signals.DeliveryFailure || code == signals.DysfunctionalReliability {
 			f.Code = last.Code
 		}
 	}

@@ -76,7 +76,7 @@ func (g *Gateway) Submit(ctx context.Context, sub Submission) (*store.Message, e
 	}
 	user.Parts = p.infos
 	m := messageOf(user, leg, p.payloads)
-	m.Ref, m.Trace = sub.Ref, traceIDIn(sub.Traceparent)
+	m.Ref, m.Trace, m.Line = sub.Ref, traceIDIn(sub.Traceparent), lineOf(&m, &leg.Terms)
 	if err := checkSubmitted(leg, m); err != nil {
 		return nil, err
 	}
@@ -250,10 +250,10 @@ func (g *Gateway) freeze(p *packing, user *ebms.UserMessage, bundled []*signals.
 // jobsFor queues a message for sending, or for pulling until it expires.
 func (g *Gateway) jobsFor(m *store.Message, terms *pmode.Terms) []store.NewJob {
 	if terms.Binding == pmode.Push {
-		return []store.NewJob{{Kind: store.KindPush, Destination: m.To, Subject: m.ID}}
+		return []store.NewJob{{Kind: store.KindPush, Destination: m.To, Subject: m.ID, Body: jobBody(terms)}}
 	}
 	return []store.NewJob{
-		{Kind: store.KindMPC, Destination: store.ChannelName(m.To, terms.PullMPC()), Subject: m.ID},
+		{Kind: store.KindMPC, Destination: store.ChannelName(m.To, terms.PullMPC()), Subject: m.ID, Body: jobBody(terms)},
 		{Kind: store.KindDeadline, Subject: m.ID, Due: g.store.Now().Add(terms.Expires)},
 	}
 }

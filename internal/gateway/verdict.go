@@ -20,6 +20,7 @@ type verdict struct {
 	attempt  store.Attempt
 	state    store.State    // set if the answer settles the message
 	evidence store.Evidence // of a Receipt
+	answer   store.Answer   // of WS-RM
 }
 
 // inconclusive is the verdict on a message that left, and may or may not have been accepted.
@@ -56,7 +57,7 @@ func (g *Gateway) judge(ctx context.Context, out *outgoing, x *exchange) verdict
 		g.reject(ctx, in, refuse(signals.FeatureNotSupported, "a UserMessage on the HTTP response (Two-Way/Sync) is not supported; "+
 			"the partner must push it, or hold it for a pull"), false)
 	}
-	v := g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0)
+	v := g.judgeSequence(ctx, out, in, g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0))
 	v.attempt.HTTPStatus, v.attempt.ResponseType, v.attempt.Response = x.response.StatusCode, clip(x.response.Header.Get("Content-Type")), raw
 	return v
 }
@@ -145,9 +146,10 @@ func (out *outgoing) checkReceipt(receipt *signals.Receipt) error {
 	if err != nil {
 		return err
 	}
-	err = receipt.Check(mapped(references, func(r wssec.Reference) signals.Reference {
+	lasting := signals.Receipt{NonRepudiation: lastingReferences(receipt.NonRepudiation)}
+	err = lasting.Check(lastingReferences(mapped(references, func(r wssec.Reference) signals.Reference {
 		return signals.Reference{URI: r.URI, DigestMethod: r.DigestMethod, Digest: r.Digest}
-	}))
+	})))
 	if err != nil {
 		return refuse(signals.InvalidReceipt, "%v", err)
 	}

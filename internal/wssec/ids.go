@@ -16,6 +16,11 @@ func EnsureID(el *etree.Element) string {
 	if id, _ := soap.Attr(el, nsWSU, "Id"); id != "" {
 		return id
 	}
+	return SetID(el, newID("id"))
+}
+
+// SetID gives el a wsu:Id, and returns it.
+func SetID(el *etree.Element, id string) string {
 	prefix := "wsu"
 	for n := 1; ; n++ {
 		if space := soap.Namespace(el, prefix); space == nsWSU {
@@ -26,7 +31,6 @@ func EnsureID(el *etree.Element) string {
 		}
 		prefix = "wsu" + strconv.Itoa(n)
 	}
-	id := newID("id")
 	el.CreateAttr(prefix+":Id", id)
 	return id
 }
