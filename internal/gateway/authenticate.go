@@ -116,10 +116,13 @@ func (g *Gateway) verifySignature(ctx context.Context, in *incoming, party *pmod
 	if err := in.security.VerifySignedInfo(chain[0]); err != nil {
 		return err
 	}
-	if !in.security.Covers(in.header.Element) {
-		return refuse(signals.PolicyNoncompliance, "the signature does not cover eb:Messaging (AS4 §5.1.4)")
+	subject := in.env.Body // of a message of WS-RM alone
+	if in.header != nil {
+		if subject = in.header.Element; !in.security.Covers(subject) {
+			return refuse(signals.PolicyNoncompliance, "the signature does not cover eb:Messaging (AS4 §5.1.4)")
+		}
 	}
-	if err := in.security.VerifyElement(in.header.Element); err != nil {
+	if err := in.security.VerifyElement(subject); err != nil {
 		return err
 	}
 	in.signer = chain

@@ -1,0 +1,395 @@
+package gateway
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/msh/reliability"
+	"example.com/msh/store"
+)
+
+const (
+	inOrder    = "reliability: {assurance: exactly-once, in_order: true}\n"
+	quickPulls = "binding: pull\npull: {interval: 10ms}\n"
+	slowRetry  = "retry: {for: 1h, interval: 30m}\n"
+)
+
+func (n *node) submitNumbered(from, to int) (list []*store.Message) {
+	for i := from; i <= to; i++ {
+		list = append(list, n.submit(Submission{PMode: "invoices", MessageID: fmt.Sprintf("n%d@acme", i)}))
+	}
+	return list
+}
+
+// takeInOrder drains the inbox as a backend does, which must get the messages one at a time.
+func (n *node) takeInOrder(numbers ...int) {
+	n.t.Helper()
+	for _, want := range numbers {
+		var got []store.Delivery
+		changed := make(chan struct{}, 1)
+		stop := n.store.WatchJobs(store.KindInbox, func(string, time.Time) { nudge(changed) })
+		until(changed, func() bool {
+			got = must(n.store.LeaseInbox(n.t.Context(), store.InboxQuery{Max: 10, Term: time.Minute}))
+			return len(got) > 0
+		})
+		if stop(); len(got) != 1 || got[0].MessageID != fmt.Sprintf("n%d@acme", want) {
+			n.t.Fatalf("the inbox gave %+v, want only message %d; sequences: %s", got, want, mustJSON(n.sequences("")))
+		}
+		must(n.store.Ack(n.t.Context(), []string{got[0].Lease}))
+	}
+	equal(n.t, "left in the inbox", must(n.store.CountJobs(n.t.Context(), store.KindInbox)), 0)
+}
+
+func upTo(n int) (numbers []int) {
+	for i := range n {
+		numbers = append(numbers, i+1)
+	}
+	return numbers
+}
+
+func (n *node) sequences(phase reliability.Phase) []*store.Sequence {
+	return must(n.store.Sequences(n.t.Context(), store.SequenceQuery{Phase: phase, Limit: 100}))
+}
+
+func (n *node) awaitHeld(count int) {
+	n.t.Helper()
+	eventually(n.t, "held messages", func() bool {
+		return len(must(n.store.Messages(n.t.Context(), store.Query{State: store.Held, Limit: 100}))) == count
+	})
+}
+
+// lose drops the requests that carry a message, until the returned function is called.
+func (n *node) lose(number int) (mend func()) {
+	var mended atomic.Bool
+	n.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if !mended.Load() && bytes.Contains(request.body, fmt.Appendf(nil, ">n%d@acme<", number)) {
+			return nil
+		}
+		return forward(request)
+	})
+	return func() { mended.Store(true) }
+}
+
+func (n *node) loseAFifth() {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(1, 2))
+	lost := func() bool { mu.Lock(); defer mu.Unlock(); return random.IntN(5) == 0 }
+	n.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if lost() {
+			return nil
+		} else if answer := forward(request); !lost() {
+			return answer
+		}
+		return nil
+	})
+}
+
+func TestSequenceUnderLoss(t *testing.T) {
+	const light = "security: {suite: curve25519}\nreceipt_timeout: 300ms\n"
+	for name, c := range map[string]struct {
+		terms string
+		state store.State
+	}{
+		"push":                  {inOrder, store.Acknowledged},
+		"no Receipt, SOAP 1.1":  {inOrder + "receipt: none\nsoap: '1.1'\n", store.Sent},
+		"all by callback":       {"reliability: {in_order: true, acks: callback}\nreceipt: callback\n", store.Acknowledged},
+		"only acks by callback": {"reliability: {in_order: true, acks: callback}\nreceipt: none\n", store.Sent},
+		"pull":                  {inOrder + quickPulls, store.Acknowledged},
+		"pull, no Receipt":      {inOrder + quickPulls + "receipt: none\n", store.Sent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+				acme.loseAFifth()
+				globex.loseAFifth()
+				connect(invoices+quickRetry+light+c.terms, acme, globex)
+				sent := acme.submitNumbered(1, 25)
+				globex.takeInOrder(upTo(25)...)
+				for _, m := range sent {
+					wantState(t, acme.settled(m), c.state)
+				}
+				equal(t, "received", len(globex.received()), 25)
+				eventually(t, "the line to be empty", func() bool { return must(acme.store.CountJobs(t.Context(), store.KindPush, store.KindMPC)) == 0 })
+				equal(t, "the receiver's sequences", len(globex.sequences("")), 1)
+			})
+		})
+	}
+}
+
+// gap leaves message 2 of 4 missing, and the last two held.
+func gap(t *testing.T, terms string, acme, globex *node) (sent []*store.Message, mend func()) {
+	mend = globex.lose(2)
+	connect(invoices+terms, acme, globex)
+	sent = acme.submitNumbered(1, 4)
+	globex.awaitHeld(2)
+	acme.awaitAttempts(sent[1], 1)
+	for _, i := range []int{0, 2, 3} {
+		if m := acme.settled(sent[i]); m.Failure != nil {
+			t.Fatalf("message %d: %+v", i+1, m.Failure)
+		}
+	}
+	globex.takeInOrder(1)
+	return sent, mend
+}
+
+func TestASequenceIsReplacedInOrder(t *testing.T) {
+	for name, end := range map[string]func(acme, globex *node){
+		"the receiver lost it":   func(_, globex *node) { ok(globex.t, globex.store.RetireSequences(globex.t.Context())) },
+		"the sender lost it":     func(acme, _ *node) { ok(acme.t, acme.store.RetireSequences(acme.t.Context())) },
+		"the receiver closed it": func(_, globex *node) { must(globex.store.CloseSequence(globex.t.Context(), globex.sequences("")[0].ID)) },
+		"the sender closed it":   func(acme, _ *node) { must(acme.store.CloseSequence(acme.t.Context(), acme.sequences("")[0].ID)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+				sent, mend := gap(t, inOrder+quickRetry, acme, globex)
+				end(acme, globex)
+				sent = append(sent, acme.submitNumbered(5, 5)...)
+				eventually(t, "a second sequence", func() bool { return len(globex.sequences("")) == 2 })
+				mend()
+				globex.takeInOrder(2, 3, 4, 5)
+				for _, m := range sent {
+					wantState(t, acme.settled(m), store.Acknowledged)
+				}
+				equal(t, "received", len(globex.received()), 5)
+			})
+		})
+	}
+}
+
+func TestTheRestGoOnWithoutAnAbandonedMessage(t *testing.T) {
+	for _, receipt := range []string{"response", "none", "callback"} {
+		t.Run(receipt, func(t *testing.T) {
+			onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+				sent, _ := gap(t, inOrder+slowRetry+"receipt: "+receipt+"\n", acme, globex)
+				must(acme.Cancel(t.Context(), sent[1].ID))
+				acme.submitNumbered(5, 5)
+				globex.takeInOrder(3, 4, 5)
+				old := globex.sequences(reliability.Terminated)[0].Destination
+				equal(t, "the gap of the first sequence", old.Accepted.Gaps(old.Last), reliability.Ranges{{Lower: 2, Upper: 2}})
+				equal(t, "the failure of a message that went twice", acme.settled(sent[2]).Failure, nil)
+			})
+		})
+	}
+}
+
+func TestAGapIsReleased(t *testing.T) {
+	t.Run("by an operator", func(t *testing.T) {
+		onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+			sent, mend := gap(t, slowRetry+"reliability: {in_order: true, gap_timeout: 1ms}\n", acme, globex)
+			eventually(t, "the gap to be overdue", func() bool { return globex.sequences("")[0].Gap.Overdue })
+			globex.takeInOrder()
+			equal(t, "publications of held messages", must(globex.store.CountJobs(t.Context(), store.KindFanOut)), 1)
+			must(globex.store.ReleaseSequence(t.Context(), globex.sequences("")[0].ID))
+			globex.takeInOrder(3, 4)
+			mend()
+			must(acme.Retry(t.Context(), sent[1].ID))
+			globex.takeInOrder(2)
+		})
+	})
+	t.Run("by on_gap", func(t *testing.T) {
+		onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+			globex.lose(1)
+			connect(invoices+slowRetry+"reliability: {in_order: true, gap_timeout: 100ms, on_gap: release}\n", acme, globex)
+			acme.submitNumbered(1, 2)
+			globex.takeInOrder(2)
+		})
+	})
+}
+
+func TestConversationsDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.lose(1)
+	connect(invoices+slowRetry+"reliability: {in_order: true, group: conversation, idle: 50ms}\n", acme, globex)
+	for i, conversation := range []string{"a", "a", "b"} {
+		acme.submit(Submission{PMode: "invoices", MessageID: fmt.Sprintf("n%d@acme", i+1), ConversationID: &conversation})
+	}
+	globex.awaitHeld(1)
+	globex.takeInOrder(3)
+	eventually(t, "the idle sequence to end", func() bool { return len(acme.sequences(reliability.Terminated)) == 1 })
+	equal(t, "the one that ended", acme.sequences(reliability.Terminated)[0].Conversation, "b")
+	equal(t, "ended at the receiver", len(globex.sequences(reliability.Terminated)), 1)
+}
+
+func TestWithoutOrderNothingIsHeld(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.lose(1)
+	connect(invoices+slowRetry+"reliability: {assurance: at-least-once}\n", acme, globex)
+	acme.submitNumbered(1, 2)
+	globex.takeInOrder(2)
+}
+
+func TestFailuresReachTheProducer(t *testing.T) {
+	for name, c := range map[string]struct {
+		sender, receiver string
+		lost             int
+		state            store.State
+		code, detail     string
+	}{
+		"never acknowledged": {inOrder + noRetry, inOrder, 1, store.Unconfirmed, "EBMS:0202", "gave up"},
+		"at most once":       {"reliability: {assurance: at-most-once}\n" + quickRetry, "reliability: {assurance: at-most-once}\n", 1, store.Unconfirmed, "EBMS:0202", "not sent again"},
+		"no sequences there": {inOrder, "", 0, store.Failed, "EBMS:0201", "CreateSequenceRefused"},
+		"another assurance":  {inOrder, "reliability: {in_order: false}\n", 0, store.Failed, "EBMS:0201", "CreateSequenceRefused"},
+		"a plain message":    {"", inOrder, 0, store.Rejected, "EBMS:0010", "WSRMRequired"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			acme, globex := newNode(t, "acme"), newNode(t, "globex")
+			globex.lose(c.lost)
+			acme.configure(invoices+c.sender, acme, globex)
+			globex.configure(invoices+c.receiver, acme, globex)
+			acme.start()
+			globex.start()
+			m := acme.settled(acme.submitNumbered(1, 1)[0])
+			wantState(t, m, c.state)
+			contains(t, "failure", m.Failure.Code+m.Failure.Detail, c.code, c.detail)
+			equal(t, "attempts", m.Attempts, 1)
+			equal(t, "received", len(globex.received()), 0)
+		})
+	}
+}
+
+func TestAllThatWaitsForADeadPartnerIsGivenUp(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	acme.configure(invoices+inOrder+"retry: {for: 200ms, interval: 50ms}\n", acme, globex)
+	acme.start()
+	sent := acme.submitNumbered(1, 30)
+	for _, m := range sent {
+		wantState(t, acme.settled(m), store.Failed)
+	}
+	if last := acme.settled(sent[29]); last.Attempts > 3 || last.Failure.Code != "EBMS:0202" {
+		t.Errorf("the last message had a time for retries of its own: %d attempts, %+v", last.Attempts, last.Failure)
+	}
+	equal(t, "sequences", len(acme.sequences("")), 0)
+}
+
+func TestHeldMessagesAreLimited(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.settings = "limits: {held_messages: 2}\n"
+	_, mend := gap(t, inOrder+quickRetry, acme, globex)
+	attempt := acme.awaitAttempts(acme.submitNumbered(5, 5)[0], 1)[0]
+	equal(t, "status", attempt.HTTPStatus, http.StatusServiceUnavailable)
+	contains(t, "failure", attempt.Failure.Detail, "limits.held_messages")
+	mend()
+	globex.takeInOrder(2, 3, 4, 5)
+}
+
+func TestPullGoesOnAfterEitherEndLosesItsSequences(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		connect(invoices+inOrder+quickPulls+quickRetry, acme, globex)
+		for i, n := range []*node{acme, globex, acme, globex} {
+			acme.submitNumbered(3*i+1, 3*i+3)
+			if i < 2 {
+				ok(t, n.store.RetireSequences(t.Context()))
+			} else {
+				for _, q := range n.sequences(reliability.Open) {
+					must(n.store.CloseSequence(t.Context(), q.ID))
+				}
+			}
+			globex.takeInOrder(3*i+1, 3*i+2, 3*i+3)
+		}
+		equal(t, "received", len(globex.received()), 12)
+	})
+}
+
+func TestPullGoesOnPastARefusedMessage(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		const terms = invoices + inOrder + quickPulls + quickRetry
+		acme.configure(terms, acme, globex)
+		globex.configure(terms+"max_size: 1KiB\n", acme, globex)
+		acme.start()
+		acme.submitNumbered(1, 1)
+		large := acme.submit(Submission{PMode: "invoices", Payloads: payloads(xmlPayload("<a>" + strings.Repeat("x", 2000) + "</a>"))})
+		acme.submitNumbered(2, 20)
+		globex.start()
+		globex.takeInOrder(upTo(20)...)
+		wantState(t, acme.settled(large), store.Rejected)
+	})
+}
+
+var (
+	messageNumber = regexp.MustCompile(`MessageNumber>(\d+)<`)
+	userMessageID = regexp.MustCompile(`>n(\d+)@acme<`)
+)
+
+func TestARepeatedPullRequestGetsTheSameAnswer(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		var repeats atomic.Int32
+		acme.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+			first := forward(request)
+			if first == nil || !bytes.Contains(request.body, []byte("PullRequest")) {
+				return first
+			}
+			second := forward(request)
+			for _, part := range []*regexp.Regexp{messageNumber, userMessageID} {
+				if second != nil && !bytes.Equal(part.Find(first.body), part.Find(second.body)) {
+					t.Errorf("the first answer has %q, the second %q", part.Find(first.body), part.Find(second.body))
+				}
+			}
+			if userMessageID.Match(first.body) {
+				repeats.Add(1)
+			}
+			return second
+		})
+		connect(invoices+inOrder+quickPulls, acme, globex)
+		acme.submitNumbered(1, 5)
+		globex.takeInOrder(upTo(5)...)
+		equal(t, "repeated requests that brought a message", repeats.Load(), 5)
+	})
+}
+
+func TestTwoNodesShareEachEnd(t *testing.T) {
+	for name, binding := range map[string]string{"push": "", "pull": quickPulls} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ends := map[string][]*node{}
+			for _, party := range []string{"acme", "globex"} {
+				a, b := newNode(t, party), newNode(t, party)
+				a.database = postgres.NewDatabase(t)
+				b.database, ends[party] = a.database, []*node{a, b}
+				var turn atomic.Int32
+				a.intercept(func(request *packet, _ func(*packet) *packet) *packet { return []*node{a, b}[turn.Add(1)%2].post(request) })
+			}
+			acme, globex := ends["acme"], ends["globex"]
+			for _, n := range slices.Concat(acme, globex) {
+				n.configure(invoices+inOrder+quickRetry+"security: {suite: curve25519}\n"+binding, acme[0], globex[0])
+				n.start()
+			}
+			for i := 1; i <= 60; i++ {
+				acme[i%2].submitNumbered(i, i)
+			}
+			eventually(t, "all messages", func() bool { return must(globex[0].store.CountJobs(t.Context(), store.KindInbox)) == 60 })
+			globex[0].takeInOrder(upTo(60)...)
+			equal(t, "sequences", len(globex[0].sequences("")), 1)
+		})
+	}
+}
+
+func TestSeveralMessagesAreInFlight(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	var arrived sync.WaitGroup
+	arrived.Add(3)
+	globex.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		if found := userMessageID.FindSubmatch(request.body); found != nil && must(strconv.Atoi(string(found[1]))) <= 3 {
+			arrived.Done()
+			arrived.Wait()
+		}
+		return forward(request)
+	})
+	connect(invoices+inOrder+slowRetry, acme, globex)
+	acme.submitNumbered(1, 3)
+	globex.takeInOrder(1, 2, 3)
+}
