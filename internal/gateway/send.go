@@ -102,7 +102,7 @@ func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing,
 		if out.State == store.AwaitingReceipt {
 			e.Failure = missedReceipt(out)
 		}
-	case out.terms.Binding == pmode.Pull && e.Failure.Code == string(signals.ConnectionFailure):
+	case out.terms.Binding == pmode.Pull && e.Failure != nil && e.Failure.Code == string(signals.ConnectionFailure):
 		// The puller's connection broke: the message keeps its place, and is on offer at once.
 	case out.terms.Binding == pmode.Pull:
 		e.RetryAt = g.store.Now().Add(scheduleOf(&out.terms).Delay(job.Attempts))

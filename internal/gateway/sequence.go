@@ -12,6 +12,7 @@ import (
 
 	"github.com/beevik/etree"
 
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
@@ -163,7 +164,7 @@ func (g *Gateway) exchange(ctx context.Context, s *setup, p peer, request *wsrm.
 	case in.rm == nil && status/100 == 2:
 		return nil, nil
 	case in.rm == nil || status == http.StatusServiceUnavailable:
-		return nil, connectionError{errors.New(describeAnswer(in, x.response, x.response.ContentLength == 0))}
+		return nil, connectionError{&reason.Error{Reason: reason.OfStatus(status), Text: describeAnswer(in, x.response, !x.hasBody)}}
 	}
 	// A partner that does not know us cannot sign its refusal, and nothing is changed on its word.
 	if err := g.proveAnswer(ctx, in, p); err != nil && (in.rm.Fault == nil || request.Operation != wsrm.Create) {

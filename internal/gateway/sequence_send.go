@@ -84,17 +84,15 @@ func (e sequenceError) Unwrap() error { return e.error }
 // notEntered is the verdict on a message for which no sequence could be had (ebMS3 §B.2.1).
 func notEntered(err error) verdict {
 	v := notComposed(fmt.Errorf("no sequence to send it in: %w", err))
-	failure := v.attempt.Failure
-	refusal, refused := errors.AsType[*wsrm.Fault](err)
-	switch {
-	case is[connectionError](err):
-		failure.Code, failure.Side = string(signals.ConnectionFailure), sidePartner
-	case is[sequenceError](err):
-		failure.Code, failure.Side = string(signals.DysfunctionalReliability), sidePartner
+	if is[connectionError](err) {
+		v = unanswered(err)
+	} else if is[sequenceError](err) {
+		v = inconclusive(signals.DysfunctionalReliability, "%s", v.attempt.Failure.Detail)
 	}
-	if refused && !refusal.Receiver {
-		v.state, failure.Retryable = store.Failed, false
+	if refusal, refused := errors.AsType[*wsrm.Fault](err); refused && !refusal.Receiver {
+		v.state, v.attempt.Failure.Retryable = store.Failed, false
 	}
+	v.attempt.Outcome = store.OutcomeNotSent
 	return v
 }
 
