@@ -58,7 +58,7 @@ type Message struct {
 	From           string     `json:"from" doc:"The sending party's name."`
 	FromIDs        []PartyID  `json:"from_ids" nullable:"false"`
 	FromRole       string     `json:"from_role"`
-	To             string     `json:"to" doc:"The receiving party's name."`
+	To             string     `json:"to" doc:"The receiving party's name; or the participant, if its access point is discovered."`
 	ToIDs          []PartyID  `json:"to_ids" nullable:"false"`
 	ToRole         string     `json:"to_role"`
 	Service        string     `json:"service"`
@@ -69,6 +69,7 @@ type Message struct {
 	MPC            string     `json:"mpc,omitempty"`
 	Properties     []Property `json:"properties" nullable:"false"`
 	Payloads       []Payload  `json:"payloads" nullable:"false"`
+	Document       *Document  `json:"document,omitempty" doc:"Of a Peppol message."`
 	Error          *Failure   `json:"error,omitempty" doc:"What went wrong last."`
 	Attempts       int        `json:"attempts" doc:"How often it has been transmitted."`
 	TraceID        string     `json:"trace_id" doc:"The W3C trace id that the logs carry."`
@@ -105,7 +106,7 @@ type Payload struct {
 
 // Failure says why a message has not arrived, or why one was refused.
 type Failure struct {
-	Code            string `json:"code" doc:"An ebMS error code."`
+	Code            string `json:"code" doc:"An ebMS error code, or that of a failed lookup."`
 	Reason          string `json:"reason" doc:"Finer than the code, such as tls_expired. New reasons may appear."`
 	Detail          string `json:"detail"`
 	Retryable       bool   `json:"retryable"`

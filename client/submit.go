@@ -26,6 +26,13 @@ type Submission struct {
 	Properties     []Property `json:"properties,omitempty"`
 	Payloads       []Upload   `json:"payloads,omitempty" doc:"Describes the payload parts, in their order."`
 
+	// Under profile peppol these take the place of what the document says.
+	Sender       string `json:"sender,omitempty" doc:"Peppol, or a P-Mode that discovers: the sending participant."`
+	Receiver     string `json:"receiver,omitempty" doc:"Peppol, or a P-Mode that discovers: the receiving participant."`
+	DocumentType string `json:"document_type,omitempty" doc:"Peppol only."`
+	Process      string `json:"process,omitempty" doc:"Peppol only."`
+	Country      string `json:"country,omitempty" doc:"Peppol only: the sender's, such as BE."`
+
 	// IdempotencyKey makes Submit safe to repeat: the same key and content return the first message.
 	IdempotencyKey string `json:"-"`
 	// Wait holds the answer back for up to this long, while the message is pending.

@@ -73,6 +73,8 @@ func (t *Terms) checkProfile(c *Content) *RuleError {
 		return rule("from", "allows one PartyId", p.clauses.party)
 	case !p.entsog && len(c.To) > 1:
 		return rule("to", "allows one PartyId", p.clauses.party)
+	case t.Profile == Peppol && c.RefToMessageID != "":
+		return rule("ref_to_message_id", "forbids RefToMessageId", "")
 	case !p.entsog:
 		return nil
 	case c.ConversationID != "":

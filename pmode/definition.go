@@ -17,6 +17,10 @@ type definition struct {
 	actions  []string
 	from, to []side
 	keys     yamlfile.Map
+	serves   map[string]Served
+	// sends and receives tell what legs it has; misfits say why local parties could not stand in.
+	sends, receives bool
+	misfits         yamlfile.Problems
 }
 
 // side is one entry of from or to.
@@ -24,6 +28,7 @@ type side struct {
 	Side
 	at         yamlfile.Value
 	subChannel string
+	discover   bool
 	broken     bool
 }
 
@@ -41,9 +46,10 @@ func (l *loader) readPMode(doc yamlfile.Value) *definition {
 	before := len(l.problems)
 	m := doc.Map("pmode", "from", "to", "service", "actions", "profile", "binding", "agreement", "mpc", "soap", "compress",
 		"max_size", "security", "receipt", "receipt_timeout", "receipt_copy", "errors", "bundle_signals", "retry", "expires", "duplicates",
-		"pull", "reply_to", "reliability", "four_corner", "properties", "payloads", "topic", "deliver")
+		"pull", "reply_to", "reliability", "four_corner", "properties", "payloads", "topic", "deliver", "serves")
 	d := &definition{keys: m, terms: readTerms(m)}
 	d.actions = readActions(m("actions"), d.terms.Service)
+	d.readPeppol()
 	sound := len(l.problems) == before
 	l.pmodeNames[d.terms.PMode] = true
 	d.terms.override(l.options.Overrides[d.terms.PMode])
@@ -79,9 +85,6 @@ func readTerms(m yamlfile.Map) Terms {
 	}
 	if !m("pmode").IsSet() {
 		m("pmode").Wantf(wantName)
-	}
-	if t.Profile == "peppol" {
-		m("profile").Errorf("peppol is not supported yet")
 	}
 	t.Reliability = readReliability(m("reliability"), &t)
 	if t.MPC == DefaultMPC {

@@ -7,17 +7,20 @@ import (
 	"testing"
 
 	"example.com/msh/internal/pki"
+	"example.com/msh/internal/pki/pkitest"
 	"example.com/msh/pmode"
 )
 
 func TestExamplesAgreeAtBothEnds(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("../pmodes.example")))
-	all := certificates()
+	all, ca := certificates(), pkitest.NewCA(t, pkitest.Options{})
+	provider := ca.Issue(pkitest.Options{CommonName: "POP000123", KeyType: pki.RSA})
 	for name, pem := range map[string][]byte{
 		"acme.crt": pki.EncodeCertificates(all...), "globex.crt": pki.EncodeCertificates(all...),
 		"shipper.crt": pki.EncodeCertificates(all[0]), "operator.crt": pki.EncodeCertificates(all[0]),
 		"shipper-2.crt": pki.EncodeCertificates(all[1]), "operator-2.crt": pki.EncodeCertificates(all[1:3]...),
+		"provider.crt": provider.CertPEM(), "peppol-ap-ca.pem": ca.CertPEM(),
 		"community-ca.pem": pki.EncodeCertificates(all[0]),
 	} {
 		write(t, filepath.Join(dir, name), string(pem))
@@ -25,6 +28,9 @@ func TestExamplesAgreeAtBothEnds(t *testing.T) {
 	gateways := map[string]*pmode.Set{}
 	for _, name := range []string{"acme", "globex", "shipper", "operator"} {
 		gateways[name] = loadDir(t, dir, name)
+	}
+	if leg, _, err := loadDir(t, dir, "provider").Select(pmode.Selector{PMode: "peppol"}); err != nil || !leg.Discover {
+		t.Errorf("the access point selects %+v, %v", leg, err)
 	}
 	sent := map[string]bool{}
 	for name, sender := range gateways {

@@ -63,6 +63,8 @@ type Leg struct {
 	Terms
 	Actions  []string
 	From, To Side
+	// Serves holds the participants that a Peppol leg receives for, by scheme::value. Nil means all.
+	Serves map[string]Served
 	// File and Line are where the P-Mode is written.
 	File string
 	Line int

@@ -101,6 +101,7 @@ func Load(dir string, options Options) (*Set, error) {
 		pmodes = append(pmodes, l.readPMode(doc))
 	}
 	l.resolve(pmodes)
+	l.reportMisfits(pmodes)
 	l.checkOptions()
 	if len(l.problems) == 0 {
 		return l.set, nil

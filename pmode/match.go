@@ -61,8 +61,11 @@ func (s *Set) Match(h Header) (*Leg, error) {
 	if to == "" || from == "" && !s.stranger(h.From) {
 		return nil, s.mismatch(&h, pair{from, to})
 	}
+	if s.ownAccessPoint(h.From) && len(s.byPair[pair{from, to}]) == 0 {
+		from = ""
+	}
 	r := route{pair{from, to}, h.FromRole, h.ToRole, h.Service, h.Action, h.Agreement.Value, h.Agreement.Type, fullMPC(h.MPC)}
-	leg := s.byRoute[r]
+	leg := s.routed(r)
 	if leg != nil && (!leg.To.Local || len(s.differences(leg, &h)) > 0) {
 		leg = nil
 	}
@@ -135,15 +138,16 @@ func (s *Set) differences(l *Leg, h *Header) (fields []string) {
 	}
 	bears := func(side *Side, ids []PartyID) bool {
 		if side.Open {
-			return s.stranger(ids) && (!profileNamed(l.Profile).entsog || ids[0].Type == eicType)
+			idType := profileNamed(l.Profile).idType
+			return s.stranger(ids) && (idType == "" || ids[0].Type == idType) || l.Profile == Peppol && s.ownAccessPoint(ids)
 		}
 		return slices.ContainsFunc(ids, func(id PartyID) bool { return slices.Contains(side.IDs, id) }) && s.identify(ids) == side.Party
 	}
 	check("to", bears(&l.To, h.To))
 	check("from", bears(&l.From, h.From))
 	if !h.test() {
-		check("service", l.Service == h.Service)
-		check("action", slices.Contains(l.Actions, h.Action))
+		check("service", l.allowsService(h.Service))
+		check("action", l.allowsAction(h.Action))
 		check("from_role", l.From.Role == h.FromRole)
 		check("to_role", l.To.Role == h.ToRole)
 		check("mpc", fullMPC(l.MPC) == fullMPC(h.MPC))
@@ -216,8 +220,8 @@ func (s *Set) describeSender(l *Leg, h *Header) string {
 			return fmt.Sprintf("a party with no card here (%s has one, so from must list it)", name)
 		}
 	}
-	if profileNamed(l.Profile).entsog {
-		return "one id of type " + quote(eicType)
+	if idType := profileNamed(l.Profile).idType; idType != "" {
+		return "one id of type " + quote(idType)
 	}
 	return "one id"
 }

@@ -18,7 +18,9 @@ type profile struct {
 	signReference string
 	mustCompress  bool
 	entsog        bool
-	clauses       clauses
+	// idType is the one type of PartyId, if the profile has one.
+	idType  string
+	clauses clauses
 }
 
 // clauses are section numbers in the profile's text.
@@ -34,11 +36,13 @@ func profileNamed(name string) profile {
 		}}
 	case "edelivery-2":
 		return profile{title: "eDelivery AS4 2.0", suites: curves, signReference: "pkipath"}
+	case Peppol:
+		return profile{title: "Peppol AS4 2.0.3", suites: rsa, signReference: "token", mustCompress: true, idType: peppolPartyType}
 	case "entsog-3":
-		return profile{title: "ENTSOG AS4 3.6", suites: rsa, signReference: "token", mustCompress: true, entsog: true, clauses: entsog}
+		return profile{title: "ENTSOG AS4 3.6", suites: rsa, signReference: "token", mustCompress: true, entsog: true, idType: eicType, clauses: entsog}
 	case "entsog-4":
 		entsog.document = "2.3.5"
-		return profile{title: "ENTSOG AS4 4.0", suites: curves, signReference: "pkipath", entsog: true, clauses: entsog}
+		return profile{title: "ENTSOG AS4 4.0", suites: curves, signReference: "pkipath", entsog: true, idType: eicType, clauses: entsog}
 	}
 	return profile{suites: []string{SuiteRSA, SuiteCurve25519, SuiteP256}, signReference: "token"}
 }
@@ -99,14 +103,14 @@ func (p profile) ids(party *party) []PartyID {
 	switch {
 	case !p.strict() || len(party.IDs) == 0:
 		return party.IDs
-	case !p.entsog:
+	case p.idType == "":
 		return party.IDs[:1]
 	}
-	if i := slices.IndexFunc(party.IDs, func(id PartyID) bool { return id.Type == eicType }); i >= 0 {
+	if i := slices.IndexFunc(party.IDs, func(id PartyID) bool { return id.Type == p.idType }); i >= 0 {
 		return party.IDs[i : i+1]
 	}
 	if party.typeOmitted {
-		return []PartyID{{party.IDs[0].Value, eicType}}
+		return []PartyID{{party.IDs[0].Value, p.idType}}
 	}
 	return nil
 }

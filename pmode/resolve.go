@@ -88,22 +88,26 @@ func (l *loader) addLeg(d draft) {
 	leg := &Leg{Terms: d.def.terms, Actions: d.def.actions, From: d.from.Side, To: d.to.Side}
 	leg.File, leg.Line = d.def.keys("pmode").Position()
 	leg.Pull.SubChannel = cmp.Or(d.to.subChannel, leg.Pull.SubChannel)
+	leg.Discover, leg.Serves = d.to.discover, d.def.serves
 	before := len(l.problems)
 	if l.assignRoles(d, leg) {
 		if !d.from.broken && !d.to.broken {
 			checkAddresses(d, leg)
 			checkCertificates(d, leg)
+			checkPeppol(d, leg)
 		}
 		l.checkUnique(d, leg)
 	} else if !d.standIn {
 		return
 	}
 	if d.standIn && len(l.problems) > before {
+		d.def.misfits = append(d.def.misfits, l.problems[before:]...)
 		l.problems = l.problems[:before]
 		return
 	}
 	l.checkChannel(d, leg)
 	l.set.add(leg)
+	d.def.sends, d.def.receives = d.def.sends || leg.Discover, d.def.receives || leg.To.Local
 }
 
 func (l *loader) assignRoles(d draft, leg *Leg) bool {

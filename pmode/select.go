@@ -39,21 +39,24 @@ type criterion struct {
 	values func(*Leg) []string
 }
 
-// Select returns the leg and action for a message that a local party sends, or
-// a [*SelectError]. TestService with TestAction selects the test service of
-// any leg.
-func (s *Set) Select(sel Selector) (leg *Leg, action string, err error) {
+func (s *Set) selectByParty(sel Selector) (leg *Leg, action string, err error) {
 	test := sel.Action == TestAction && (sel.Service == "" || sel.Service == TestService)
 	if test {
 		sel.Service, sel.Action = "", ""
 	}
 	to := s.named(sel.To)
+	unlessPeppol := func(l *Leg, given string, values ...string) []string {
+		if l.Profile == Peppol {
+			return []string{given}
+		}
+		return values
+	}
 	criteria := []criterion{
 		{"pmode", sel.PMode, []string{sel.PMode}, func(l *Leg) []string { return []string{l.PMode} }},
 		{"from", sel.From, s.named(sel.From), func(l *Leg) []string { return []string{l.From.Party} }},
 		{"to", sel.To, to, func(l *Leg) []string { return []string{l.To.Party} }},
-		{"service", sel.Service, []string{sel.Service}, func(l *Leg) []string { return []string{l.Service.Value} }},
-		{"action", sel.Action, []string{sel.Action}, func(l *Leg) []string { return l.Actions }},
+		{"service", sel.Service, []string{sel.Service}, func(l *Leg) []string { return unlessPeppol(l, sel.Service, l.Service.Value) }},
+		{"action", sel.Action, []string{sel.Action}, func(l *Leg) []string { return unlessPeppol(l, sel.Action, l.Actions...) }},
 		{"agreement", sel.Agreement, []string{sel.Agreement}, func(l *Leg) []string { return []string{l.Agreement.Value} }},
 	}
 	legs := s.outbound
@@ -72,6 +75,7 @@ func (s *Set) Select(sel Selector) (leg *Leg, action string, err error) {
 	switch action = sel.Action; {
 	case test:
 		action = TestAction
+	case leg.Profile == Peppol:
 	case action == "" && len(leg.Actions) > 1:
 		return nil, "", &SelectError{"action", "P-Mode " + leg.PMode + " has several", leg.Actions}
 	case action == "":
@@ -94,7 +98,7 @@ func (s *Set) named(nameOrID string) []string {
 	return s.byIDValue[nameOrID]
 }
 
-const openReason = "the P-Mode's to side is open, and sending needs a named party with a url"
+const openReason = "the P-Mode's to side is open, and sending needs a named party with a url, or discover: smp"
 
 func narrow(legs []*Leg, criteria []criterion) ([]*Leg, error) {
 	if len(legs) == 0 {
@@ -112,7 +116,7 @@ func narrow(legs []*Leg, criteria []criterion) ([]*Leg, error) {
 		}
 		if len(kept) == 0 {
 			e := &SelectError{c.field, "no P-Mode that this gateway sends under fits " + quote(c.given), c.choices(legs)}
-			if c.field == "to" && slices.ContainsFunc(legs, func(l *Leg) bool { return l.To.Open }) {
+			if c.field == "to" && slices.ContainsFunc(legs, func(l *Leg) bool { return l.To.Open && !l.Discover }) {
 				e.Reason = openReason
 			}
 			return nil, e
@@ -124,7 +128,11 @@ func narrow(legs []*Leg, criteria []criterion) ([]*Leg, error) {
 
 // single returns the one leg that is left.
 func single(legs []*Leg, criteria []criterion, test bool) (*Leg, error) {
-	legs = slices.DeleteFunc(slices.Clone(legs), func(l *Leg) bool { return l.To.Open })
+	legs = slices.DeleteFunc(slices.Clone(legs), func(l *Leg) bool { return l.To.Open && (!l.Discover || test) })
+	if i := slices.IndexFunc(legs, func(l *Leg) bool { return l.Discover }); i >= 0 {
+		open := legs[i] // with no party named, it stands for the rest of its P-Mode
+		legs = slices.DeleteFunc(legs, func(l *Leg) bool { return !l.Discover && l.PMode == open.PMode })
+	}
 	if len(legs) == 0 {
 		return nil, &SelectError{Field: "to", Reason: openReason}
 	}

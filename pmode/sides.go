@@ -28,9 +28,6 @@ func (l *loader) readSide(v yamlfile.Value, t *Terms, receives bool) (side, bool
 		return s, ok
 	}
 	m := v.Map("party", "role", "url", "errors_url", "certificates", "trust", "subject", "revocation", "sub_channel", "discover")
-	if m("discover").IsSet() {
-		m("discover").Errorf("discovery is not supported yet; name the party")
-	}
 	s, ok := side{Side: Side{Open: true}, at: v}, false
 	if m("party").IsSet() {
 		s, ok = l.namedSide(m("party"), t)
@@ -39,6 +36,7 @@ func (l *loader) readSide(v yamlfile.Value, t *Terms, receives bool) (side, bool
 	}
 	l.readEndpoint(&s.Side, m)
 	s.Side = s.withDefaults()
+	s.discover = readDiscover(m("discover"), &s, t, receives)
 	s.Role = text(m("role"), "")
 	if s.subChannel = readSubChannel(m("sub_channel"), t); s.subChannel != "" && !receives {
 		m("sub_channel").Errorf("belongs under to, the party that pulls")
@@ -59,7 +57,9 @@ func (l *loader) namedSide(v yamlfile.Value, t *Terms) (side, bool) {
 		return side{}, false
 	}
 	s := l.sideOf(party, t, v)
-	if p := profileNamed(t.Profile); len(s.IDs) == 0 && !party.broken {
+	if p := profileNamed(t.Profile); len(s.IDs) == 0 && !party.broken && t.Profile == Peppol {
+		v.Errorf("profile peppol requires %s to have an id of type %s, or to leave the type out", name, peppolPartyType)
+	} else if len(s.IDs) == 0 && !party.broken {
 		v.Errorf("profile %s requires %s to have an EIC code: an id of type %s (%s)", t.Profile, name, eicType, p.cite(p.clauses.party))
 	}
 	return s, true

@@ -102,6 +102,8 @@ type Terms struct {
 	Payloads   []PayloadRule  `json:"payloads,omitempty"`
 	Topic      string         `json:"topic"`
 	Deliver    string         `json:"deliver"`
+	// Discover marks a leg to an open side whose address and certificate come from an SMP.
+	Discover bool `json:"discover,omitempty"`
 	// Test marks the ebMS test service: process as usual, never deliver
 	// (ebMS3 §5.2.2.8).
 	Test bool `json:"test,omitempty"`

@@ -69,8 +69,9 @@ type Ending struct {
 	Failure  *Failure  // the message's, which may say more than the attempt's
 	RetryAt  time.Time // for a pending message: when it is due again, or zero to keep its place
 	HideFor  time.Duration
-	Number   int64  // under which it was sent, if in a sequence
-	Answer   Answer // what the partner said of that sequence
+	Number   int64   // under which it was sent, if in a sequence
+	Answer   Answer  // what the partner said of that sequence
+	To       []Value // the access point, if the attempt discovered one
 }
 
 // EndAttempt records how an attempt went. Only a Receipt changes a message whose lease was lost meanwhile.
@@ -81,6 +82,7 @@ func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, e
 		t.exec(`UPDATE attempts SET outcome = CASE outcome WHEN 'started' THEN $3 ELSE outcome END, failure = COALESCE(failure, $4),
 			http_status = $5, response_type = $6, response = $7, ended_at = $8 WHERE message = $1 AND n = $2`,
 			m.ID, a.N, a.Outcome, t.json(a.Failure), a.HTTPStatus, a.ResponseType, a.Response, t.now)
+		t.readdress(m, e.To)
 		if done, err := t.endInLine(job, m, &e); done {
 			return err
 		}

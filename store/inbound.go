@@ -29,6 +29,7 @@ func (s *Store) Receive(ctx context.Context, r Reception) (id string, duplicate 
 		t.markSeen(r.Sender, m.MessageID, m.ID, r.Fingerprint, t.now.Add(r.Window))
 		t.insertMessage(m, r.Fingerprint, "", r.Parts)
 		t.addEvidence(m.ID, r.Evidence)
+		t.count(m)
 		t.deliver(m, inboxJob(m))
 		for _, job := range r.Callbacks {
 			t.enqueue(job)

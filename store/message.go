@@ -60,7 +60,7 @@ type Message struct {
 	Updated  time.Time
 }
 
-// Header is the part of a message that never changes and that no query asks for. Its JSON is the stored format.
+// Header is the part of a message that no query asks for. Only a discovered ToIDs changes. Its JSON is the stored format.
 type Header struct {
 	Timestamp      time.Time  `json:"timestamp"`
 	RefToMessageID string     `json:"ref_to_message_id,omitempty"`
@@ -110,6 +110,7 @@ type Payload struct {
 	Compressed  bool       `json:"compressed,omitempty"` // the part is gzip
 	PartType    string     `json:"part_type,omitempty"`  // the type under which the part was signed
 	PartSize    int64      `json:"part_size"`
+	Document    *Document  `json:"document,omitempty"`
 }
 
 // Failure says why a message has not arrived, or why one was refused. Its JSON is the stored format.

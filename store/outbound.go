@@ -114,6 +114,7 @@ func (t *tx) acknowledge(m *Message, evidence Evidence) {
 		evidence.Receipt, evidence.Certificates = nil, nil
 	} else {
 		t.settle(m, Acknowledged, nil)
+		t.count(m)
 	}
 	t.addEvidence(m.ID, evidence)
 }

@@ -30,6 +30,8 @@ func (c *cli) commands() []*cobra.Command {
 		c.subscribeCommand(),
 		c.publishCommand(),
 		c.subscriptionCommand(),
+		c.lookupCommand(),
+		c.countsCommand(),
 		c.inspectCommand(),
 		c.tokenCommand(),
 		c.versionCommand(),

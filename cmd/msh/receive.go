@@ -40,7 +40,8 @@ func (c *cli) receiveCommand() *cobra.Command {
 		Use:   "receive --to DIR",
 		Short: "Drain the inbox into files",
 		Long: `Write each message of the inbox to a folder: its payloads as ID-0.xml, ID-1.pdf and so on, and then
-its header as ID.json. A message is acknowledged once its files are synced; if it comes again, so do the same names.
+its header as ID.json. A Peppol document is also written without its envelope, as ID-document.xml.
+A message is acknowledged once its files are synced; if it comes again, so do the same names.
 
 This works whether or not the gateway is running.`,
 		Example: "  msh receive --to inbox\n  msh receive --to inbox --pmode invoices --follow",
@@ -143,6 +144,13 @@ func (c *cli) save(ctx context.Context, api *client.Client, m client.Message, di
 	for n, payload := range m.Payloads {
 		name := fmt.Sprintf("%s-%d%s", base, n, folder.ExtensionOf(payload.ContentType))
 		if err := c.savePayload(ctx, api, m, n, name); err != nil {
+			return nil, err
+		}
+		files = append(files, name)
+	}
+	if m.Document != nil {
+		name, err := saveDocument(ctx, api, m, base)
+		if err != nil {
 			return nil, err
 		}
 		files = append(files, name)

@@ -53,6 +53,7 @@ With --wait the exit status tells how it went: 0 acknowledged or sent, 1 given u
 	flags.BoolVar(&opts.inBody, "in-body", false, "carry the first file, XML, in the SOAP Body")
 	flags.BoolVar(&opts.filenames, "filenames", false, "send the files' names too; they are neither signed nor encrypted")
 	flags.StringVar(&opts.IdempotencyKey, "idempotency-key", "", "a `key` under which a repeat of this command submits nothing new")
+	routingFlags(cmd, &opts.Submission)
 	return c.viaAPI(cmd, func(ctx context.Context, api *client.Client, args []string) error {
 		if opts.PMode = args[0]; flags.Changed("conversation-id") {
 			opts.ConversationID = &opts.conversationID

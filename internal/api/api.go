@@ -72,6 +72,7 @@ func New(opts Options) (*API, error) {
 	a.messageRoutes()
 	a.inboxRoutes()
 	a.operatorRoutes()
+	a.peppolRoutes()
 	a.tokenRoutes()
 	a.brokerRoutes(opts.BrokerURL)
 	return a, a.documentRoute()

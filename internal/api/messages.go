@@ -150,18 +150,22 @@ func (a *API) payload(ctx context.Context, in *payloadInput) (*huma.StreamRespon
 	return &huma.StreamResponse{Body: func(out huma.Context) {
 		defer content.Close()
 		p := m.Payloads[in.N]
-		if p.ContentType == "" || !httpguts.ValidHeaderFieldValue(p.ContentType) {
-			p.ContentType = octetStream
-		}
-		// A partner chose these bytes and their type, so no browser may render them under our origin.
-		out.SetHeader("Content-Type", p.ContentType)
-		out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": m.ID + "-" + strconv.Itoa(in.N)}))
-		out.SetHeader("Content-Security-Policy", "sandbox; default-src 'none'")
+		setDownloadHeaders(out, p.ContentType, m.ID+"-"+strconv.Itoa(in.N))
 		out.SetHeader("Content-Length", strconv.FormatInt(p.Size, 10)) // so that a download cut short is seen to be
 		if _, err := io.Copy(out.BodyWriter(), content); err != nil && ctx.Err() == nil {
 			a.log.Error("payload download failed", "id", m.ID, "payload", in.N, "error", err)
 		}
 	}}, nil
+}
+
+// setDownloadHeaders is for bytes and a type that a partner chose, so no browser may render them under our origin.
+func setDownloadHeaders(out huma.Context, contentType, filename string) {
+	if contentType == "" || !httpguts.ValidHeaderFieldValue(contentType) {
+		contentType = octetStream
+	}
+	out.SetHeader("Content-Type", contentType)
+	out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
+	out.SetHeader("Content-Security-Policy", "sandbox; default-src 'none'")
 }
 
 func (a *API) attempts(ctx context.Context, in *idInput) (*reply[client.History], error) {

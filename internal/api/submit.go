@@ -54,6 +54,11 @@ type submitInput struct {
 	MessageID      string   `query:"message_id"`
 	ConversationID string   `query:"conversation_id" doc:"Empty differs from absent."`
 	RefToMessageID string   `query:"ref_to_message_id"`
+	Sender         string   `query:"sender" doc:"Peppol, or a P-Mode that discovers: the sending participant."`
+	Receiver       string   `query:"receiver" doc:"Peppol, or a P-Mode that discovers: the receiving participant."`
+	DocumentType   string   `query:"document_type" doc:"Peppol only."`
+	Process        string   `query:"process" doc:"Peppol only."`
+	Country        string   `query:"country" doc:"Peppol only: the sender's, such as BE."`
 	Wait           duration `query:"wait" doc:"Answer once the message has left queued and awaiting_receipt, or after this long; at most 5m."`
 	Traceparent    string   `header:"traceparent" doc:"Its W3C trace id goes into the logs, and on to the partner."`
 	IdempotencyKey string   `header:"Idempotency-Key" maxLength:"255" doc:"A repeat returns the first message; with other content it gets 409."`
@@ -116,6 +121,10 @@ func (in *submitInput) merge(m client.Submission, hasConversationID bool) (sub g
 		RefToMessageID: pick("ref_to_message_id", in.RefToMessageID, m.RefToMessageID),
 		ConversationID: m.ConversationID, Properties: each(m.Properties, storedProperty), IdempotencyKey: in.IdempotencyKey,
 		Traceparent: in.Traceparent,
+	}
+	sub.Routing = gateway.Routing{
+		Sender: pick("sender", in.Sender, m.Sender), Receiver: pick("receiver", in.Receiver, m.Receiver), Country: pick("country", in.Country, m.Country),
+		DocumentType: pick("document_type", in.DocumentType, m.DocumentType), Process: pick("process", in.Process, m.Process),
 	}
 	if hasConversationID {
 		if m.ConversationID != nil && *m.ConversationID != in.ConversationID {

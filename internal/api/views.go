@@ -33,7 +33,7 @@ func messageView(m store.Message) client.Message {
 		To: m.To, ToIDs: each(m.ToIDs, partyIDView), ToRole: m.ToRole,
 		Service: m.Service.Value, ServiceType: m.Service.Type, Action: m.Action,
 		Agreement: m.Agreement.Value, AgreementType: m.Agreement.Type, MPC: m.MPC,
-		Properties: each(m.Properties, propertyView), Payloads: payloads, Error: failureView(m.Failure), Attempts: m.Attempts,
+		Properties: each(m.Properties, propertyView), Payloads: payloads, Document: documentView(m), Error: failureView(m.Failure), Attempts: m.Attempts,
 		TraceID: m.TraceID(), Timestamp: m.Timestamp.UTC(), CreatedAt: m.Created.UTC(), UpdatedAt: m.Updated.UTC(),
 	}
 }

@@ -31,6 +31,7 @@ type Config struct {
 	Overrides map[string]pmode.Override
 	Log       Log
 	Broker    Broker
+	Discovery Discovery
 }
 
 // PModeOptions returns what pmode.Load needs beside PModesDir.

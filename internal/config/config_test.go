@@ -113,7 +113,7 @@ func TestFaults(t *testing.T) {
 		"store: {database: 'host=h password=hunter2'}":   "or a postgres:// URL",
 		"store: {payloads: 's3://bucket'}":               "not supported",
 		"retention: {messages: 1h}":                      "not supported",
-		"discovery: {zone: a.example}":                   "not supported",
+		"discovery: {zone: a.example}":                   "discovery.trust: is missing",
 		"broker: {allow_sinks: [10.0.0.0/33]}":           "want a host name",
 		"message_id_domain: a@b":                         "want a domain",
 		"overrides: {a: {security: {sign: false}}}":      `unknown key "security"`,

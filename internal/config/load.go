@@ -85,10 +85,8 @@ func expand(s string, getenv func(string) string) (string, error) {
 func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	m := doc.Map("parties", "as4", "api", "outbound", "message_id_domain", "key_passwords", "secrets", "store", "limits",
 		"overrides", "log", "broker", "retention", "discovery")
-	for _, key := range []string{"retention", "discovery"} {
-		if m(key).IsSet() {
-			m(key).Errorf("is not supported yet")
-		}
+	if m("retention").IsSet() {
+		m("retention").Errorf("is not supported yet")
 	}
 	c.PModesDir, c.KeysDir, c.TokenFile = c.abs("pmodes"), c.abs("keys"), c.abs("api.token")
 	for _, v := range m("parties").List() {
@@ -117,6 +115,7 @@ func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	_ = c.Log.Level.UnmarshalText([]byte(log("level").OneOf("info", "debug", "info", "warn", "error"))) // slog knows all four
 	c.Log.Format = log("format").OneOf("text", "text", "json")
 	c.Broker = c.readBroker(m("broker"))
+	c.Discovery = c.readDiscovery(m("discovery"))
 }
 
 // abs resolves a path from the gateway's folder. An empty one stays empty.

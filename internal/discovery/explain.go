@@ -82,6 +82,8 @@ func (l *lookup) explain(ctx context.Context, documentType identifier.ID, trust 
 			offer.Err = failf(NotAccepted, "the transport is not %s", l.Transport)
 		case !e.activeAt(time.Now()):
 			offer.Err = failf(NotAccepted, "it is not active now: %s", e.describe())
+		case len(trust.Anchors) == 0:
+			offer.Err = failf(Refused, "no P-Mode discovers, so there is no CA to check its certificate against")
 		default:
 			offer.Err = l.checkEndpoint(ctx, l.Query, e, trust)
 		}

@@ -63,7 +63,7 @@ func (g *Gateway) noteAttempt(ctx context.Context, m *store.Message, a store.Att
 
 func (g *Gateway) noteOutcome(ctx context.Context, m *store.Message) {
 	if m.State == store.Acknowledged || m.State == store.Sent {
-		g.noteContact(ctx, m.To, ContactSent)
+		g.noteContact(ctx, partnerOf(m), ContactSent)
 	}
 }
 

@@ -22,8 +22,9 @@ type outgoing struct {
 	terms   pmode.Terms
 	digests []wssec.AttachmentDigest
 
-	leg        *pmode.Leg // nil until resolve
-	envelope   []byte     // secured; nil until compose
+	discovered *discovered // nil until discover
+	leg        *pmode.Leg  // nil until resolve
+	envelope   []byte      // secured; nil until compose
 	references []wssec.Reference
 
 	turn    store.Turn    // its place in a sequence, for this attempt
@@ -48,6 +49,9 @@ func (g *Gateway) thaw(stored *store.Outbound) (*outgoing, error) {
 
 // resolve finds today's addresses and certificates.
 func (out *outgoing) resolve() (err error) {
+	if out.terms.Discover {
+		return out.discovered.failure()
+	}
 	out.leg, err = out.setup.currentLeg(out.terms, out.From, out.To)
 	return err
 }
@@ -68,6 +72,7 @@ func (g *Gateway) compose(ctx context.Context, out *outgoing) (*mime.Body, error
 		return nil, err
 	}
 	out.headers.Write(env)
+	out.readdress(env)
 	security, parts := out.terms.Security, g.storedParts(ctx, &out.Message)
 	if security.UsernameToken != "" {
 		if err := out.setup.addUsernameToken(env, &out.terms, &out.leg.From, ""); err != nil {

@@ -25,6 +25,10 @@ type Payload struct {
 	Filename    string
 	Properties  []store.Property
 	InBody      bool // XML that travels in the SOAP Body
+
+	// For a Peppol envelope: the document in it, and what a repeated submission repeats, since each envelope has an id of its own.
+	document *store.Document
+	essence  string
 }
 
 // packing turns the payloads of a submission into the parts of a message.
@@ -42,9 +46,12 @@ type packing struct {
 	essence  []any // of each payload: what a repeated submission repeats
 }
 
+func submitBudget(leg *pmode.Leg) *budget {
+	return &budget{leg.MaxSize, &SubmitError{ErrorTooLarge, "payloads", fmt.Sprintf("they exceed max_size of P-Mode %s, %d bytes", leg.PMode, leg.MaxSize)}}
+}
+
 func (g *Gateway) newPacking(leg *pmode.Leg) *packing {
-	tooLarge := &SubmitError{ErrorTooLarge, "payloads", fmt.Sprintf("they exceed max_size of P-Mode %s, %d bytes", leg.PMode, leg.MaxSize)}
-	return &packing{gateway: g, leg: leg, spool: g.store.NewSpool(), size: &budget{leg.MaxSize, tooLarge},
+	return &packing{gateway: g, leg: leg, spool: g.store.NewSpool(), size: submitBudget(leg),
 		env: soap.NewEnvelope(soap.Version(leg.SOAP))}
 }
 
@@ -94,9 +101,9 @@ func (p *packing) add(given Payload, field string) error {
 		}
 	}
 	payload.Size, payload.SHA256, payload.PartSize = measured.size, measured.sum(), blob.Size()
-	payload.Properties = shownProperties(info.Properties)
+	payload.Properties, payload.Document = shownProperties(info.Properties), given.document
 	p.payloads, p.infos, p.blobs = append(p.payloads, payload), append(p.infos, info), append(p.blobs, blob)
-	p.essence = append(p.essence, given.ContentID, given.Filename, payload.Properties, payload.InBody, payload.SHA256)
+	p.essence = append(p.essence, given.ContentID, given.Filename, payload.Properties, payload.InBody, cmp.Or(given.essence, payload.SHA256))
 	return nil
 }
 

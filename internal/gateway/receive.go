@@ -59,6 +59,9 @@ func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.
 	if err := g.checkContent(ctx, in, &r.Message); err != nil {
 		return result, err
 	}
+	if err := g.checkEnvelope(in.leg, &r); err != nil {
+		return result, err
+	}
 	if result.response, err = g.prepareReceipt(in, &r, beside); err != nil {
 		return result, err
 	}

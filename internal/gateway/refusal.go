@@ -18,7 +18,11 @@ func (g *Gateway) reject(ctx context.Context, in *incoming, f *fault, byCallback
 	if in.leg != nil {
 		party = in.leg.To.Party
 	}
-	signal = g.errorSignal(party, f.code, r.MessageID, r.Failure.Detail+" (refusal "+r.ID+")")
+	detail := r.Failure.Detail
+	if detail != notServiced {
+		detail += " (refusal " + r.ID + ")"
+	}
+	signal = g.errorSignal(party, f.code, r.MessageID, detail)
 	var callbacks []store.NewJob
 	if byCallback {
 		callbacks = append(callbacks, callbackJob(in.leg, r.ID, signal))

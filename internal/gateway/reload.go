@@ -19,6 +19,7 @@ func (g *Gateway) Reload() error {
 		return err
 	}
 	g.warn(next)
+	next.discovery = next.newDiscovery(g.verifier)
 	if old := g.setup.Swap(next); old != nil {
 		old.closeIdleConnections()
 		g.log.Info("reloaded the P-Modes and keys")

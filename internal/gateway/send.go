@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/msh/internal/discovery"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
@@ -26,6 +27,7 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 	if goes, err := g.takeTurn(ctx, job, out); !goes {
 		return err
 	}
+	out.discover(ctx)
 	var address string
 	if out.resolve() == nil {
 		address = redacted(out.leg.To.URL)
@@ -39,8 +41,9 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 	began := time.Now()
 	v := out.atMostOnce(g.transmit(ctx, job, out))
 	g.metrics.AttemptSeconds.WithLabelValues(out.PMode).Observe(time.Since(began).Seconds())
+	out.doubtEndpoint(ctx, &v)
 	v.attempt.N = n
-	if err := g.endAttempt(ctx, job, out, v); err != nil {
+	if err := g.endAttempt(ctx, job, out, v); err != nil || out.terms.Discover {
 		return err
 	}
 	return g.noteReachability(ctx, out.To, v)
@@ -56,10 +59,12 @@ func (g *Gateway) transmit(ctx context.Context, job *store.Job, out *outgoing) v
 		return notComposed(err)
 	}
 	x, postErr := out.setup.post(ctx, request{party: out.To, url: out.leg.To.URL, version: soap.Version(out.terms.SOAP),
-		body: body, wait: out.terms.ReceiptTimeout, traceparent: traceparentOf(&out.Message)})
+		client: out.client(), body: body, wait: out.terms.ReceiptTimeout, traceparent: traceparentOf(&out.Message)})
 	var v verdict
 	if postErr == nil {
 		v = g.judge(ctx, out, x)
+	} else if e, ok := errors.AsType[*discovery.Error](postErr); ok {
+		v = notFound(e)
 	} else {
 		v = unanswered(postErr)
 	}
@@ -77,6 +82,9 @@ func (g *Gateway) transmit(ctx context.Context, job *store.Job, out *outgoing) v
 // notComposed is the verdict on a message that could not be made ready. A renewed certificate or a mended
 // P-Mode heals that, so it is retried.
 func notComposed(err error) verdict {
+	if e, ok := errors.AsType[*discovery.Error](err); ok {
+		return notFound(e)
+	}
 	failure := &store.Failure{Code: string(signals.Other), Detail: clip(err.Error()), Reason: reason.OwnSetup, Retryable: true, Side: sideLocal}
 	if is[recipientError](err) && !is[*pki.StatusUnknownError](err) {
 		failure.Reason, failure.Side = reason.BadCertificate, sidePartner
@@ -86,7 +94,8 @@ func notComposed(err error) verdict {
 
 // endAttempt records an attempt, and settles or requeues its message.
 func (g *Gateway) endAttempt(ctx context.Context, job *store.Job, out *outgoing, v verdict) error {
-	e := store.Ending{Attempt: v.attempt, State: v.state, Failure: v.attempt.Failure, Evidence: v.evidence, Number: out.turn.Number, Answer: v.answer}
+	e := store.Ending{Attempt: v.attempt, State: v.state, Failure: v.attempt.Failure, Evidence: v.evidence, To: out.addressee(),
+		Number: out.turn.Number, Answer: v.answer}
 	outcome := v.attempt.Outcome
 	if outcome != store.OutcomeNotSent {
 		e.Evidence.Envelope = out.envelope

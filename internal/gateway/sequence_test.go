@@ -143,10 +143,12 @@ func gap(t *testing.T, terms string, acme, globex *node) (sent []*store.Message,
 
 func TestASequenceIsReplacedInOrder(t *testing.T) {
 	for name, end := range map[string]func(acme, globex *node){
-		"the receiver lost it":   func(_, globex *node) { ok(globex.t, globex.store.RetireSequences(globex.t.Context())) },
-		"the sender lost it":     func(acme, _ *node) { ok(acme.t, acme.store.RetireSequences(acme.t.Context())) },
-		"the receiver closed it": func(_, globex *node) { must(globex.store.CloseSequence(globex.t.Context(), globex.sequences("")[0].ID)) },
-		"the sender closed it":   func(acme, _ *node) { must(acme.store.CloseSequence(acme.t.Context(), acme.sequences("")[0].ID)) },
+		"the receiver lost it": func(_, globex *node) { ok(globex.t, globex.store.RetireSequences(globex.t.Context())) },
+		"the sender lost it":   func(acme, _ *node) { ok(acme.t, acme.store.RetireSequences(acme.t.Context())) },
+		"the receiver closed it": func(_, globex *node) {
+			must(globex.store.CloseSequence(globex.t.Context(), globex.sequences("")[0].ID))
+		},
+		"the sender closed it": func(acme, _ *node) { must(acme.store.CloseSequence(acme.t.Context(), acme.sequences("")[0].ID)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothDatabases(t, func(t *testing.T, acme, globex *node) {
@@ -360,7 +362,9 @@ func TestTwoNodesShareEachEnd(t *testing.T) {
 				a.database = postgres.NewDatabase(t)
 				b.database, ends[party] = a.database, []*node{a, b}
 				var turn atomic.Int32
-				a.intercept(func(request *packet, _ func(*packet) *packet) *packet { return []*node{a, b}[turn.Add(1)%2].post(request) })
+				a.intercept(func(request *packet, _ func(*packet) *packet) *packet {
+					return []*node{a, b}[turn.Add(1)%2].post(request)
+				})
 			}
 			acme, globex := ends["acme"], ends["globex"]
 			for _, n := range slices.Concat(acme, globex) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"example.com/msh/internal/config"
+	"example.com/msh/internal/discovery"
 	"example.com/msh/internal/pki"
 	"example.com/msh/pmode"
 )
@@ -25,7 +27,10 @@ type setup struct {
 	keys    *pki.Keyring
 	clients map[config.ClientTLS]*http.Client
 	maxSize int64
-	kept    atomic.Bool // its certificates are among the store's exhibits
+
+	smpAnchors []*x509.Certificate
+	discovery  *discovery.Client // nil under Check
+	kept       atomic.Bool       // its certificates are among the store's exhibits
 }
 
 // Check loads what New would, without a store. Warnings tell of what will fail when it is used.
@@ -39,10 +44,11 @@ func Check(cfg *config.Config) (set *pmode.Set, warnings []string, err error) {
 
 func loadSetup(cfg *config.Config) (*setup, error) {
 	s := &setup{config: cfg}
-	var errs [3]error
+	var errs [4]error
 	s.pmodes, errs[0] = pmode.Load(cfg.PModesDir, cfg.PModeOptions())
 	s.keys, errs[1] = pki.LoadKeys(cfg.KeysDir, cfg.KeyPasswords...)
 	s.clients, errs[2] = newClients(cfg)
+	s.smpAnchors, errs[3] = loadSMPAnchors(cfg.Discovery)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -97,6 +103,9 @@ func (s *setup) lacks(leg *pmode.Leg) (list []string) {
 		if _, ok := s.config.Secrets[side.Party]; needed && !ok {
 			list = append(list, fmt.Sprintf("a UsernameToken needs secrets.%s.password in %s", side.Party, config.FileName))
 		}
+	}
+	if leg.Discover && s.config.Discovery.Zone == "" {
+		list = append(list, "sending to an open side needs discovery in "+config.FileName)
 	}
 	signalProof := proofOfSignals(&leg.Terms)
 	needKey(leg.Security.Sign, &leg.From, pki.Sign)
@@ -155,6 +164,7 @@ func (s *setup) currentLeg(terms pmode.Terms, from, to string) (*pmode.Leg, erro
 }
 
 func (s *setup) closeIdleConnections() {
+	s.discovery.HTTP.CloseIdleConnections()
 	for _, client := range s.clients {
 		client.CloseIdleConnections()
 	}

@@ -113,7 +113,9 @@ func (g *Gateway) signaled(ctx context.Context, what, messageID string) (*outgoi
 	if err != nil {
 		return nil, err
 	}
-	if err := out.resolve(); err != nil {
+	if err := out.resolve(); is[*fault](err) {
+		return nil, err
+	} else if err != nil {
 		return nil, refuse(signals.ProcessingModeMismatch, "the message's P-Mode no longer exists").because(err)
 	}
 	return out, nil

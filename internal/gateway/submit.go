@@ -32,6 +32,7 @@ type Submission struct {
 	Properties                       []store.Property
 	Parties                          []string // if set, one of them must be a party to the message
 	Payloads                         iter.Seq2[Payload, error]
+	Routing
 }
 
 // The codes of a SubmitError.
@@ -58,6 +59,11 @@ func (g *Gateway) Submit(ctx context.Context, sub Submission) (*store.Message, e
 	}
 	leg, action, err := g.selectLeg(ctx, sub)
 	if err != nil {
+		return nil, err
+	}
+	unwrapped := g.store.NewSpool()
+	defer unwrapped.Discard()
+	if leg, action, err = g.route(&sub, leg, action, unwrapped); err != nil {
 		return nil, err
 	}
 	user := g.newUserMessage(sub, leg, action)
@@ -250,7 +256,7 @@ func (g *Gateway) freeze(p *packing, user *ebms.UserMessage, bundled []*signals.
 // jobsFor queues a message for sending, or for pulling until it expires.
 func (g *Gateway) jobsFor(m *store.Message, terms *pmode.Terms) []store.NewJob {
 	if terms.Binding == pmode.Push {
-		return []store.NewJob{{Kind: store.KindPush, Destination: m.To, Subject: m.ID, Body: jobBody(terms)}}
+		return []store.NewJob{{Kind: store.KindPush, Destination: destinationOf(m, terms), Subject: m.ID, Body: jobBody(terms)}}
 	}
 	return []store.NewJob{
 		{Kind: store.KindMPC, Destination: store.ChannelName(m.To, terms.PullMPC()), Subject: m.ID, Body: jobBody(terms)},

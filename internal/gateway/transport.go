@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -83,6 +84,7 @@ func clientTLS(files config.ClientTLS, passwords []string) (*tls.Config, error) 
 // request is a POST to a partner.
 type request struct {
 	party, url  string
+	client      *http.Client // in place of the party's
 	version     soap.Version
 	body        *mime.Body
 	wait        time.Duration // for the answer, from the last byte sent
@@ -123,7 +125,7 @@ func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
 	if r.version == soap.V11 {
 		req.Header["SOAPAction"] = []string{`""`} // SOAP 1.1 §6.1.1
 	}
-	x.response, err = s.clients[s.config.Outbound.TLSFor(r.party)].Do(req) //nolint:bodyclose // by close
+	x.response, err = cmp.Or(r.client, s.clients[s.config.Outbound.TLSFor(r.party)]).Do(req) //nolint:bodyclose // by close
 	return x, x.explain(err)
 }
 

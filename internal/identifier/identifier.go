@@ -63,11 +63,6 @@ func Participant(text string) (ID, error) {
 	return id, check(id, 135)
 }
 
-// TypedParticipant reads a value whose scheme, if any, is in an attribute beside it.
-func TypedParticipant(scheme, value string) (ID, error) {
-	return Participant(ID{strings.TrimSpace(scheme), strings.TrimSpace(value)}.String())
-}
-
 // DocumentType reads a document type, with or without its scheme.
 func DocumentType(text string) (ID, error) {
 	id := Split(text, DocumentScheme)

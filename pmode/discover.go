@@ -1,0 +1,51 @@
+package pmode
+
+import (
+	"slices"
+	"strings"
+
+	"example.com/msh/internal/yamlfile"
+)
+
+// readDiscover reports whether messages to a side go where the participant's SMP says.
+func readDiscover(v yamlfile.Value, s *side, t *Terms, receives bool) bool {
+	if v.OneOf("", "smp") == "" {
+		return t.Profile == Peppol && s.Open && receives
+	}
+	switch {
+	case !s.Open || !receives:
+		v.Errorf("belongs on an open side under to: {trust: [ANCHOR], discover: smp}")
+	case t.Receipt != Response || t.Errors != Response || t.ReplyTo != "" || t.Reliable():
+		v.Errorf("needs the Receipt and Errors on the response, and neither reply_to nor reliability")
+	case t.Security.UsernameToken != "":
+		v.Errorf("would show the UsernameToken to every access point")
+	}
+	return true
+}
+
+// reportMisfits tells why a P-Mode for a whole network lacks a leg. It names no party, so it is meant for ours.
+func (l *loader) reportMisfits(defs []*definition) {
+	named := func(s side) bool { return !s.Open }
+	for _, d := range defs {
+		if d.sends && d.receives || !slices.ContainsFunc(d.to, func(s side) bool { return s.discover }) || slices.ContainsFunc(d.from, named) {
+			continue
+		}
+		if l.problems = append(l.problems, d.misfits...); len(d.misfits) == 0 && len(l.problems) == 0 {
+			d.keys("from").Errorf("no party of this gateway has an id that the profile allows; under peppol its type is %s, or is left out", peppolPartyType)
+		}
+	}
+}
+
+// Select returns the leg and action for a message that a local party sends, or
+// a [*SelectError]. TestService with TestAction selects the test service of
+// any leg to a named party. For a leg that discovers, To may be a participant.
+// Under profile Peppol the service and action are left to the document: see [Leg.Allows].
+func (s *Set) Select(sel Selector) (leg *Leg, action string, err error) {
+	if leg, action, err = s.selectByParty(sel); err != nil && strings.Contains(sel.To, ":") {
+		sel.To = ""
+		if leg, action, err := s.selectByParty(sel); err == nil && leg.Discover {
+			return leg, action, nil
+		}
+	}
+	return leg, action, err
+}

@@ -1,0 +1,160 @@
+package pmode
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"regexp"
+	"slices"
+
+	"example.com/msh/internal/identifier"
+	"example.com/msh/internal/pki"
+	"example.com/msh/internal/yamlfile"
+)
+
+// Peppol is the value of Terms.Profile for Peppol AS4 2.0.3.
+const Peppol = "peppol"
+
+// Any is the service, and the one action, of a Peppol P-Mode that names none.
+const Any = "*"
+
+const (
+	peppolPartyType = "urn:fdc:peppol.eu:2017:identifiers:ap"
+	peppolAgreement = "urn:fdc:peppol.eu:2017:agreements:tia:ap_provider"
+)
+
+// Served is a participant that an access point receives for.
+type Served struct {
+	// Country is empty unless the P-Mode gives it.
+	Country string
+	// DocumentTypes are written scheme::value, and may be wildcards. With none, all are served.
+	DocumentTypes []string
+}
+
+// Allows reports whether a message with this service and action belongs under the leg.
+func (l *Leg) Allows(service Service, action string) bool {
+	return l.allowsService(service) && l.allowsAction(action)
+}
+
+func (l *Leg) allowsService(s Service) bool {
+	return l.Service == s || l.Profile == Peppol && l.Service.Value == Any
+}
+
+func (l *Leg) allowsAction(action string) bool {
+	return slices.Contains(l.Actions, action) || l.Profile == Peppol && l.Actions[0] == Any
+}
+
+// readPeppol fills in what the profile fixes, and reads the keys that only it has.
+func (d *definition) readPeppol() {
+	t, m := &d.terms, d.keys
+	if t.Profile != Peppol {
+		if m("serves").IsSet() {
+			m("serves").Errorf("needs profile: peppol")
+		}
+		return
+	}
+	rule := func(holds bool, v yamlfile.Value, text string) {
+		if !holds {
+			v.Errorf("profile peppol %s (%s)", text, profileNamed(Peppol).title)
+		}
+	}
+	t.Agreement.Value, t.FourCorner = cmp.Or(t.Agreement.Value, peppolAgreement), true
+	rule(t.Agreement == Agreement{Value: peppolAgreement}, m("agreement"), "has the one agreement "+peppolAgreement)
+	rule(t.Binding == Push, m("binding"), "allows only push")
+	rule(t.MPC == "", m("mpc"), "allows only the default MPC")
+	rule(t.ReplyTo == "", m("reply_to"), "allows no two-way exchange")
+	rule(t.Security.KeyReference == KeyReference{"token", "token"}, m("security"), "requires key_reference token")
+	if !m("service").IsSet() {
+		t.Service = Service{Value: Any}
+	} else if t.Service.Type == "" {
+		process := readID(m("service"), identifier.Process)
+		t.Service = Service{process.Value, process.Scheme}
+	}
+	if d.actions = []string{Any}; m("actions").IsSet() {
+		d.actions = readDocumentTypes(m("actions"))
+	}
+	if m("serves").IsSet() {
+		d.serves = readServed(m("serves"))
+	}
+}
+
+var country = regexp.MustCompile(`^[A-Z0-9]{2}$`)
+
+func readServed(list yamlfile.Value) map[string]Served {
+	all := map[string]Served{}
+	for _, v := range list.List() {
+		var s Served
+		if v.IsMap() {
+			m := v.Map("id", "country", "document_types")
+			v, s = m("id"), Served{m("country").Match("", "a country code such as BE", country.MatchString), readDocumentTypes(m("document_types"))}
+		}
+		id := readID(v, identifier.Participant).String()
+		if _, twice := all[id]; twice {
+			v.Errorf("%s is listed twice", id)
+		}
+		all[id] = s
+	}
+	return all
+}
+
+func readDocumentTypes(list yamlfile.Value) (types []string) {
+	for _, v := range list.List() {
+		types = append(types, readID(v, identifier.DocumentType).String())
+	}
+	return types
+}
+
+func readID(v yamlfile.Value, parse func(string) (identifier.ID, error)) identifier.ID {
+	text := required(v)
+	id, err := parse(text)
+	if err != nil && text != "" {
+		v.Errorf("%v", err)
+	}
+	return id
+}
+
+// checkPeppol holds a local party's certificates to what the other access points will check.
+func checkPeppol(d draft, leg *Leg) {
+	if leg.Profile != Peppol {
+		return
+	}
+	if leg.From.Role != RoleInitiator || leg.To.Role != RoleResponder {
+		d.def.keys("pmode").Errorf("profile peppol allows only the default roles (%s)", profileNamed(Peppol).title)
+	}
+	for _, pair := range [][2]side{{d.from, d.to}, {d.to, d.from}} {
+		own, other := pair[0], pair[1]
+		for _, cert := range pki.Leaves(own.Certificates) {
+			if !own.Local || pki.TypeOf(cert) != pki.RSA {
+				continue
+			}
+			chain := append([]*x509.Certificate{cert}, own.Certificates...)
+			err := pki.NewVerifier(nil, nil).Verify(context.Background(), chain, pki.Trust{Anchors: other.Trust, Revocation: pki.Off}, pki.Sign)
+			if _, untrusted := errors.AsType[*pki.UntrustedError](err); untrusted && other.Open {
+				own.at.Errorf("every RSA certificate of %s must be under the P-Mode's trust, but %v", own.Party, err)
+			} else if name := cert.Subject.CommonName; name != own.IDs[0].Value {
+				own.at.Errorf("under profile peppol a party goes by its certificate's common name, so the card of %s needs id: %s", own.Party, quote(name))
+			}
+		}
+	}
+}
+
+// ownAccessPoint reports whether ids are those of a local Peppol access point. Two of its participants reach each
+// other like any others, so its messages come in by the open side.
+func (s *Set) ownAccessPoint(ids []PartyID) bool {
+	return len(ids) == 1 && ids[0].Type == peppolPartyType && s.parties[s.byID[ids[0]]].Local
+}
+
+// routed finds the leg of a route, or else the Peppol leg that takes any service or action.
+func (s *Set) routed(r route) *Leg {
+	for i, service := range []Service{r.service, {Value: Any}} {
+		for j, action := range []string{r.action, Any} {
+			wide := r
+			wide.service, wide.action = service, action
+			if leg := s.byRoute[wide]; leg != nil && (i+j == 0 || leg.Profile == Peppol) {
+				return leg
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+)
+
+// Document is the business document in a payload that is a Peppol envelope. Its JSON is the stored format.
+type Document struct {
+	InstanceID      string `json:"instance_id"`
+	Sender          string `json:"sender"`
+	Receiver        string `json:"receiver"`
+	DocumentType    string `json:"document_type"`
+	Process         string `json:"process"`
+	SenderCountry   string `json:"sender_country,omitempty"`
+	ReceiverCountry string `json:"receiver_country,omitempty"`
+	ContentType     string `json:"content_type"`
+
+	// Form and Namespaces say how to take it out of the envelope.
+	Form       string `json:"form"`
+	Namespaces string `json:"namespaces,omitempty"`
+}
+
+// Document returns the business document of a Peppol message, or nil.
+func (h *Header) Document() *Document {
+	if len(h.Payloads) == 0 {
+		return nil
+	}
+	return h.Payloads[0].Document
+}
+
+// Count is how many documents of one kind were exchanged with one access point.
+type Count struct {
+	Month                          string // as 2026-01, in UTC
+	Direction                      Direction
+	Party                          string // ours
+	AccessPoint                    string // the other side's id
+	DocumentType, Process          string
+	SenderCountry, ReceiverCountry string
+	EndUser                        string // the participant on our side; empty unless asked for
+	Messages, EndUsers             int
+}
+
+const countKey = `direction, party, access_point, document_type, process, sender_country, receiver_country`
+
+// count notes a message that has just been accepted, by us or by its addressee.
+func (t *tx) count(m *Message) {
+	d := m.Document()
+	if d == nil {
+		return
+	}
+	party, other, endUser := m.From, m.ToIDs, d.Sender
+	if m.Direction == In {
+		party, other, endUser = m.To, m.FromIDs, d.Receiver
+	}
+	key := args{m.Direction, party, other[0].Value, d.DocumentType, d.Process, d.SenderCountry, d.ReceiverCountry, endUser}
+	digest := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", key)))
+	t.exec(`INSERT INTO counts (`+countKey+`, end_user, month, digest, stripe, messages)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, `+t.dialect.stripe+`, 1)
+		ON CONFLICT (month, digest, stripe) DO UPDATE SET messages = counts.messages + 1`, append(key, t.now.UTC().Format("2006-01"), digest)...)
+}
+
+// Counts lists the counts of one month, in total or for each end user.
+func (s *Store) Counts(ctx context.Context, month string, byEndUser bool) (list []Count, err error) {
+	group, endUser := countKey, `''`
+	if byEndUser {
+		group, endUser = countKey+`, end_user`, `end_user`
+	}
+	err = s.read(ctx, func(t *tx) error {
+		t.rows(`SELECT `+countKey+`, `+endUser+`, CAST(SUM(messages) AS BIGINT), COUNT(DISTINCT end_user) FROM counts
+			WHERE month = $1 GROUP BY `+group+` ORDER BY `+group, args{month}, func(r scanner) error {
+			c := Count{Month: month}
+			err := r.Scan(&c.Direction, &c.Party, &c.AccessPoint, &c.DocumentType, &c.Process, &c.SenderCountry, &c.ReceiverCountry,
+				&c.EndUser, &c.Messages, &c.EndUsers)
+			list = append(list, c)
+			return err
+		})
+		return nil
+	})
+	return list, err
+}
+
+// readdress names the access point that an attempt found for a locked message.
+func (t *tx) readdress(m *Message, to []Value) {
+	if len(to) > 0 && m.State != Acknowledged {
+		m.ToIDs = to
+		t.exec(`UPDATE messages SET header = $2 WHERE id = $1`, m.ID, t.json(m.Header))
+	}
+}
