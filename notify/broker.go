@@ -130,10 +130,14 @@ func (b *Broker) wakeUps(kind, destination string) (_ <-chan struct{}, stop func
 	wake := make(chan struct{}, 1)
 	return wake, b.store.WatchJobs(kind, func(d string, _ time.Time) {
 		if d == destination {
-			select {
-			case wake <- struct{}{}:
-			default:
-			}
+			ring(wake)
 		}
 	})
+}
+
+func ring(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }

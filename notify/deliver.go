@@ -13,6 +13,8 @@ import (
 const (
 	batchSize = 256
 	batchTime = time.Second
+	// batchGap is how long a batch stays open for more, once its consumer has all there is.
+	batchGap = 2 * maxRest
 )
 
 // deliver sends the next batch of a subscription's backlog. It stops between two notifications when running ends.
@@ -20,7 +22,7 @@ func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
 	if err := b.refresh(ctx); err != nil {
 		return err
 	}
-	backlog, err := b.store.Backlog(ctx, job.Subject, batchSize)
+	backlog, err := b.store.Backlog(ctx, job.Subject, 0, batchSize)
 	if err != nil {
 		return err
 	}
@@ -54,29 +56,54 @@ func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
 // sendBatch returns the last publication that the consumer took.
 func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []int64) (through int64, err error) {
 	began := time.Now()
-	for _, seq := range backlog {
+	for room := batchSize; room > 0 && time.Since(began) < batchTime; room-- {
+		if e := b.live.get(id); e != nil && len(backlog) == 0 && through > 0 {
+			if backlog, err = b.awaitMore(running, e, through, room); err != nil {
+				b.report(running, "read a backlog", err, false)
+				break // it is no failure of the consumer's
+			}
+		}
 		e := b.live.get(id)
-		if e == nil || e.State == Paused || running.Err() != nil || time.Since(began) > batchTime {
+		if e == nil || e.State == Paused || running.Err() != nil || len(backlog) == 0 {
 			break
 		}
-		stored, err := b.load(ctx, seq)
-		if err != nil {
+		if err := b.notify(ctx, e, backlog[0]); err != nil {
 			return through, err
 		}
-		format, err := b.format(e.Format)
-		if err != nil {
-			return through, err
-		}
-		parcel := Parcel{ID: stored.ID, Address: e.Address, Subscription: e.Subscription, Publication: publication(stored)}
-		if parcel.Message, err = format.Notification(e.Subscription, parcel.Publication); err != nil {
-			return through, err
-		}
-		if err := b.send(ctx, e.Sink, parcel); err != nil {
-			return through, err
-		}
-		through = seq
+		through, backlog = backlog[0], backlog[1:]
 	}
 	return through, nil
+}
+
+// awaitMore returns what this node fans out within batchGap. What another does is left for the next batch.
+func (b *Broker) awaitMore(ctx context.Context, e *entry, after int64, limit int) (backlog []int64, err error) {
+	for gap := time.After(batchGap); len(backlog) == 0 && err == nil; {
+		select {
+		case <-e.more:
+			backlog, err = b.store.Backlog(ctx, e.ID, after, limit)
+		case <-gap:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, nil
+		}
+	}
+	return backlog, err
+}
+
+func (b *Broker) notify(ctx context.Context, e *entry, seq int64) error {
+	stored, err := b.load(ctx, seq)
+	if err != nil {
+		return err
+	}
+	format, err := b.format(e.Format)
+	if err != nil {
+		return err
+	}
+	parcel := Parcel{ID: stored.ID, Address: e.Address, Subscription: e.Subscription, Publication: publication(stored)}
+	if parcel.Message, err = format.Notification(e.Subscription, parcel.Publication); err != nil {
+		return err
+	}
+	return b.send(ctx, e.Sink, parcel)
 }
 
 func (b *Broker) format(name string) (Format, error) {

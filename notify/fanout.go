@@ -17,6 +17,10 @@ const (
 	maxCutoffs = 10
 	// linger lets publications gather after a round that nobody wanted.
 	linger = 20 * time.Millisecond
+	// They gather after any other too, since a round costs much the same for one as for many: for each
+	// subscription that had a share, and at most.
+	restPerShare = 500 * time.Microsecond
+	maxRest      = 50 * time.Millisecond
 )
 
 func (b *Broker) keepFanningOut(ctx context.Context) {
@@ -24,13 +28,15 @@ func (b *Broker) keepFanningOut(ctx context.Context) {
 	defer stop()
 	for failing := false; ctx.Err() == nil; {
 		began := time.Now()
-		wanted, err := b.catchUp(ctx)
+		shared, err := b.catchUp(ctx)
 		if failing = b.report(ctx, "fan out publications", err, failing); failing {
 			pause(ctx, poll, nil)
 			continue
 		}
-		if !wanted {
+		if shared == 0 {
 			pause(ctx, linger, nil)
+		} else {
+			pause(ctx, min(time.Duration(shared)*restPerShare, maxRest), nil)
 		}
 		// With no subscription at all, one round a second does.
 		for pause(ctx, poll-time.Since(began), wake) && b.live.empty() && time.Since(began) < poll {
@@ -39,19 +45,19 @@ func (b *Broker) keepFanningOut(ctx context.Context) {
 	}
 }
 
-// catchUp fans out what was published before the call, and reports whether any subscription had a share.
-func (b *Broker) catchUp(ctx context.Context) (wanted bool, err error) {
+// catchUp fans out what was published before the call, and returns how many shares that made.
+func (b *Broker) catchUp(ctx context.Context) (shared int, err error) {
 	for began, more := b.Now(), true; more; {
 		round, shares, err := b.fanOut(ctx)
 		if errors.Is(err, store.ErrOvertaken) {
 			continue
 		} else if err != nil {
-			return false, err
+			return 0, err
 		}
-		wanted = wanted || shares > 0
+		shared += shares
 		more = round.More && !round.Publications[0].Time.After(began)
 	}
-	return wanted, nil
+	return shared, nil
 }
 
 func (b *Broker) fanOut(ctx context.Context) (_ *store.Round, shared int, err error) {
@@ -85,6 +91,11 @@ func (b *Broker) fanOut(ctx context.Context) (_ *store.Round, shared int, err er
 	for _, i := range wanted {
 		p := round.Publications[i]
 		b.recent.add(round.First+int64(i), &p)
+	}
+	for id := range shares {
+		if e := b.live.get(id); e != nil {
+			ring(e.more)
+		}
 	}
 	for _, row := range ended {
 		b.logEnd(row)

@@ -15,7 +15,8 @@ type entry struct {
 	since   int64
 	within  [][]path // each must select a publication's topic, beside the indexed expression
 	filters []filter
-	broken  error // why its filters no longer compile
+	more    chan struct{} // rings when its backlog has grown
+	broken  error         // why its filters no longer compile
 }
 
 // liveSet is this node's copy of the subscriptions. Each fan-out brings it up to date first.
@@ -54,7 +55,7 @@ func (b *Broker) newEntry(row store.Subscription) (*entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &entry{Subscription: s, caller: caller, since: row.Since}
+	e := &entry{Subscription: s, caller: caller, since: row.Since, more: make(chan struct{}, 1)}
 	if len(caller.Topics) > 0 {
 		e.within = append(e.within, caller.topicPaths())
 	}

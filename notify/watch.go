@@ -52,7 +52,7 @@ func (w *Watch) Next(ctx context.Context) ([]*Publication, error) {
 	if row.Backlog == 0 {
 		pause(ctx, poll, w.wake)
 	}
-	backlog, err := b.store.Backlog(ctx, w.id, batchSize)
+	backlog, err := b.store.Backlog(ctx, w.id, 0, batchSize)
 	if err != nil || len(backlog) == 0 {
 		return nil, err
 	}

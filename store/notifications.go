@@ -8,10 +8,10 @@ import (
 
 const lastSeq = int64(math.MaxInt64)
 
-// Backlog returns the numbers of the oldest publications that a subscription's consumer lacks.
-func (s *Store) Backlog(ctx context.Context, subscription string, limit int) (list []int64, err error) {
+// Backlog returns the numbers of the oldest publications that a subscription's consumer lacks, past one.
+func (s *Store) Backlog(ctx context.Context, subscription string, after int64, limit int) (list []int64, err error) {
 	err = s.read(ctx, func(t *tx) error {
-		t.rows(`SELECT seq FROM notifications WHERE subscription = $1 ORDER BY seq LIMIT $2`, args{subscription, limit}, func(r scanner) error {
+		t.rows(`SELECT seq FROM notifications WHERE subscription = $1 AND seq > $2 ORDER BY seq LIMIT $3`, args{subscription, after, limit}, func(r scanner) error {
 			list = append(list, 0)
 			return r.Scan(&list[len(list)-1])
 		})

@@ -142,11 +142,13 @@ func (s *Store) FanOut(ctx context.Context, r *Round, shares map[string]*Share, 
 			return ErrOvertaken
 		}
 		wanted := make([]bool, len(r.jobs))
+		var takers []string
 		for _, id := range slices.Sorted(maps.Keys(shares)) {
 			share := shares[id]
-			if reason, ok := t.addShare(id, r.First, share, limits); reason != "" {
+			if reason, ok := t.addShare(id, share, limits); reason != "" {
 				ended = append(ended, t.endSubscription(id, reason, true))
 			} else if ok {
+				takers = append(takers, id)
 				for _, i := range share.Publications {
 					wanted[i] = true
 				}
@@ -163,6 +165,9 @@ func (s *Store) FanOut(ctx context.Context, r *Round, shares map[string]*Share, 
 				last[[2]string{p.Topic, t.json(append([]string{}, p.Parties...)).(string)}] = i
 			}
 		}
+		for _, id := range takers {
+			t.addNotifications(id, r.First, shares[id].Publications)
+		}
 		for key, i := range last {
 			t.exec(`INSERT INTO topics (topic, parties, seq, updated_at, content) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (topic, parties)
 				DO UPDATE SET seq = excluded.seq, updated_at = excluded.updated_at, content = excluded.content`,
@@ -174,7 +179,7 @@ func (s *Store) FanOut(ctx context.Context, r *Round, shares map[string]*Share, 
 }
 
 // addShare reports whether the subscription took its share, or why it has to end.
-func (t *tx) addShare(id string, first int64, share *Share, limits FanOutLimits) (end EndReason, ok bool) {
+func (t *tx) addShare(id string, share *Share, limits FanOutLimits) (end EndReason, ok bool) {
 	sub, n := Subscription{ID: id}, len(share.Publications)
 	if !t.row(`UPDATE subscriptions SET backlog = backlog + $2, cutoffs = cutoffs + $3, last_error = COALESCE($4, last_error)
 		WHERE id = $1 AND ended_at IS NULL RETURNING backlog, cutoffs, paused, watched`,
@@ -186,13 +191,23 @@ func (t *tx) addShare(id string, first int64, share *Share, limits FanOutLimits)
 	} else if sub.Cutoffs >= limits.Cutoffs {
 		return EndFilter, false
 	}
-	for _, i := range share.Publications {
-		t.exec(`INSERT INTO notifications (subscription, seq) VALUES ($1, $2)`, id, first+int64(i))
-	}
 	if sub.Backlog == n {
 		t.startSending(&sub)
 	}
 	return "", true
+}
+
+// addNotifications takes one statement for each unbroken run of a share.
+func (t *tx) addNotifications(subscription string, first int64, share []int) {
+	for len(share) > 0 {
+		n := 1
+		for n < len(share) && share[n] == share[0]+n {
+			n++
+		}
+		t.exec(`INSERT INTO notifications (subscription, seq) SELECT CAST($1 AS TEXT), seq FROM publications WHERE seq BETWEEN $2 AND $3`,
+			subscription, first+int64(share[0]), first+int64(share[n-1]))
+		share = share[n:]
+	}
 }
 
 // Publication finds a publication that is in some backlog.

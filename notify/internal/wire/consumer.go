@@ -64,18 +64,19 @@ func (r *Request) sink(ctx context.Context, address string) (sink, name string, 
 
 // Content is a message to a consumer, without its envelope.
 type Content struct {
-	Action       string
-	Blocks, Body []byte
+	Action string
+	Blocks []byte
+	Body   [][]byte // in pieces, so that a payload is copied once
 }
 
 // Raw has the payload as the Body, and so the topic in a header block.
 func Raw(p *notify.Publication) Content {
-	return Content{Action: cmp.Or(p.Action, notify.DefaultAction), Blocks: WriteTopic(p.Topic, ""), Body: Payload(p)}
+	return Content{Action: cmp.Or(p.Action, notify.DefaultAction), Blocks: WriteTopic(p.Topic, ""), Body: [][]byte{Payload(p)}}
 }
 
 // Payload is a publication's XML without processing instructions, which no SOAP message may have (SOAP 1.2 §5).
 func Payload(p *notify.Publication) []byte {
-	if !bytes.Contains(p.XML, []byte("<?")) {
+	if bytes.IndexByte(p.XML, '?') < 0 || !bytes.Contains(p.XML, []byte("<?")) { // the first is far quicker
 		return p.XML
 	}
 	const none = math.MaxInt32 // the limits were applied when it came in
@@ -100,13 +101,13 @@ func removeInstructions(el *etree.Element) {
 // Message addresses content to the consumer, under a UUID. A box gets the Body alone.
 func (c Consumer) Message(sink, address, id string, content Content) notify.Message {
 	if sink == notify.SinkBox {
-		return notify.Message{ContentType: "application/xml", Body: content.Body}
+		return notify.Message{ContentType: "application/xml", Body: bytes.Join(content.Body, nil)}
 	}
 	env := soap.NewEnvelope(c.SOAP)
 	env.SetAddressing(soap.Addressing{
 		Version: c.Addressing, Action: content.Action, MessageID: "urn:uuid:" + id, To: soap.EPR{Address: withoutUser(address)},
 	})
-	m := notify.Message{ContentType: c.SOAP.MediaType() + "; charset=utf-8", Body: Splice(env, append([]byte(c.Blocks), content.Blocks...), content.Body)}
+	m := notify.Message{ContentType: c.SOAP.MediaType() + "; charset=utf-8", Body: Splice(env, append([]byte(c.Blocks), content.Blocks...), content.Body...)}
 	if c.SOAP == soap.V11 {
 		m.Header = map[string]string{"SOAPAction": `"` + content.Action + `"`}
 	} else {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
@@ -91,7 +92,12 @@ func Reference(tag, address string) []byte {
 
 // Splice writes an envelope from soap.NewEnvelope that has header blocks and an empty Body, with more blocks and
 // a Body that are written already. So a publication is never parsed for the sake of a consumer.
-func Splice(env *soap.Envelope, blocks, body []byte) []byte {
+func Splice(env *soap.Envelope, blocks []byte, body ...[]byte) []byte {
 	head := bytes.TrimSuffix(env.Bytes(), []byte("</S:Header><S:Body/></S:Envelope>"))
-	return bytes.Join([][]byte{head, blocks, []byte("</S:Header><S:Body>"), body, []byte("</S:Body></S:Envelope>")}, nil)
+	return bytes.Join(append([][]byte{head, blocks}, Enclose("</S:Header><S:Body>", body, "</S:Body></S:Envelope>")...), nil)
+}
+
+// Enclose puts markup before and after pieces of XML.
+func Enclose(before string, pieces [][]byte, after string) [][]byte {
+	return slices.Concat([][]byte{[]byte(before)}, pieces, [][]byte{[]byte(after)})
 }

@@ -1,7 +1,6 @@
 package wse
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -45,7 +44,7 @@ func (Format) Notification(s *notify.Subscription, p *notify.Publication) (notif
 	content := wire.Raw(p)
 	if d.Wrap {
 		start := wire.XML(`<wse:Notify xmlns:wse="%s" actionURI="%s">`, V2011, content.Action)
-		content.Action, content.Body = V2011+"/WrappedSinkPortType/NotifyEvent", bytes.Join([][]byte{start, content.Body, []byte(`</wse:Notify>`)}, nil)
+		content.Action, content.Body = V2011+"/WrappedSinkPortType/NotifyEvent", wire.Enclose(string(start), content.Body, `</wse:Notify>`)
 	}
 	return d.Message(s.Sink, s.Address, p.ID, content), nil
 }
@@ -66,5 +65,5 @@ func (Format) End(s *notify.Subscription) (notify.Message, error) {
 	}
 	body := wire.XML(`<wse:SubscriptionEnd xmlns:wse="%s">%s<wse:Status>%s</wse:Status><wse:Reason xml:lang="en">%s</wse:Reason></wse:SubscriptionEnd>`,
 		d.Version, manager, d.Version+status, fmt.Sprintf("%s; notifications never sent: %d", s.EndReason, s.Backlog))
-	return d.EndTo.Message(s.EndSink, s.EndTo, s.ID, wire.Content{Action: d.Version + "/SubscriptionEnd", Body: body}), nil
+	return d.EndTo.Message(s.EndSink, s.EndTo, s.ID, wire.Content{Action: d.Version + "/SubscriptionEnd", Body: [][]byte{body}}), nil
 }

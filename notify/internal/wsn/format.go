@@ -39,19 +39,21 @@ func (Format) Notification(s *notify.Subscription, p *notify.Publication) (notif
 func (Format) End(*notify.Subscription) (notify.Message, error) { return notify.Message{}, nil }
 
 // Wrap writes a Notify for a publication that no subscription selected.
-func Wrap(p *notify.Publication) []byte { return wrap(notificationMessage(p, "", "", "")) }
-
-func wrap(message []byte) []byte {
-	return bytes.Join([][]byte{[]byte(`<wsnt:Notify xmlns:wsnt="` + wire.WSNT + `">`), message, []byte(`</wsnt:Notify>`)}, nil)
+func Wrap(p *notify.Publication) []byte {
+	return bytes.Join(wrap(notificationMessage(p, "", "", "")), nil)
 }
 
-func notificationMessage(p *notify.Publication, base, subscription, dialect string) []byte {
+func wrap(message [][]byte) [][]byte {
+	return wire.Enclose(`<wsnt:Notify xmlns:wsnt="`+wire.WSNT+`">`, message, `</wsnt:Notify>`)
+}
+
+func notificationMessage(p *notify.Publication, base, subscription, dialect string) [][]byte {
 	var reference []byte
 	if subscription != "" {
 		reference = wire.Reference("wsnt:SubscriptionReference", base+wire.SubscriptionPath+subscription)
 	}
-	return bytes.Join([][]byte{
+	return [][]byte{
 		[]byte(`<wsnt:NotificationMessage>`), reference, wire.WriteTopic(p.Topic, dialect), []byte(p.Producer),
 		[]byte(`<wsnt:Message>`), wire.Payload(p), []byte(`</wsnt:Message></wsnt:NotificationMessage>`),
-	}, nil)
+	}
 }

@@ -32,9 +32,9 @@ func getMessages(ctx context.Context, r *wire.Request) (wire.Reply, error) {
 		}
 	}
 	messages, sent, err := r.Take(ctx, box, limit)
-	content := make([][]byte, len(messages))
-	for i, m := range messages {
-		content[i] = notificationMessage(m.Publication, r.Base, m.Subscription, "")
+	var content [][]byte
+	for _, m := range messages {
+		content = append(content, notificationMessage(m.Publication, r.Base, m.Subscription, "")...)
 	}
 	reply, err := atPullPoint(r, err, content...)
 	reply.Sent = sent
