@@ -3,8 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,8 +86,11 @@ func (c *cli) send(ctx context.Context, api *client.Client, opts sendOptions, fi
 		}
 		opts.Payloads = append(opts.Payloads, upload)
 	}
+	opts.IdempotencyKey = cmp.Or(opts.IdempotencyKey, rand.Text())
 	m, err := api.Submit(ctx, opts.Submission)
-	if err != nil {
+	if mayBeStored(err) {
+		return fmt.Errorf("%w\nThe message may be stored. To have it sent just once, repeat this with --idempotency-key %s", err, opts.IdempotencyKey)
+	} else if err != nil {
 		return err
 	}
 	if opts.wait {
@@ -97,6 +103,17 @@ func (c *cli) send(ctx context.Context, api *client.Client, opts sendOptions, fi
 		return err
 	}
 	return outcomeOf(m)
+}
+
+// mayBeStored tells a Submit whose outcome is unknown: its answer was lost, or the database failed, perhaps after the commit.
+func mayBeStored(err error) bool {
+	if p, ok := errors.AsType[*client.Problem](err); ok {
+		return p.Code == client.CodeUnavailable
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return false
+	}
+	return unreachable(err) || errors.Is(err, context.Canceled)
 }
 
 // outcomeOf is nil for a message that got through.
