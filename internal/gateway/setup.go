@@ -141,6 +141,10 @@ func (s *setup) doubts(leg *pmode.Leg) (list []string) {
 	expiring(leg.Security.Sign, &leg.From, pki.Sign)
 	expiring(leg.Security.Sign, &leg.To, pki.Sign)
 	expiring(leg.Security.Encrypt, &leg.To, pki.Encrypt)
+	if leg.To.Local && leg.DuplicateWindow < leg.Retry.For {
+		list = append(list, fmt.Sprintf("duplicates.window (%v) is shorter than retry.for (%v), so a late retry would be delivered again",
+			leg.DuplicateWindow, leg.Retry.For))
+	}
 	listens := leg.To.Local && leg.Binding == pmode.Push || leg.From.Local && usesCallback(&leg.Terms)
 	if listens && s.config.AS4.Listen == "" {
 		list = append(list, "the partner has to reach this gateway, but "+config.FileName+" has no as4.listen")

@@ -107,6 +107,15 @@ func TestRSA4096(t *testing.T) {
 	wantState(t, acme.send(Submission{}), store.Acknowledged)
 }
 
+func TestCheckWarnsOfADuplicateWindowThatRetriesOutlast(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.configure(invoices+"duplicates: {window: 1h}", acme, globex)
+	_, warnings, err := Check(globex.loadConfig())
+	ok(t, err)
+	contains(t, "warnings", fmt.Sprint(warnings), "duplicates.window (1h0m0s) is shorter than retry.for (72h0m0s)")
+}
+
 func TestCheckNamesWhatIsMissing(t *testing.T) {
 	t.Parallel()
 	acme, globex := newNode(t, "acme"), newNode(t, "globex")
