@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
 	"example.com/msh/signals"
 	"example.com/msh/store"
@@ -53,6 +54,7 @@ func TestWithoutAReceiptAWebPageIsNoSignOfArrival(t *testing.T) {
 	m := acme.send(Submission{})
 	wantState(t, m, store.Unconfirmed)
 	contains(t, "detail", m.Failure.Detail, "text/html")
+	equal(t, "reason", acme.attempts(m)[0].Failure.Reason, reason.HTTPError)
 
 	for _, answer := range []*packet{textAnswer(http.StatusOK, "text/plain", "OK"), textAnswer(http.StatusOK, "text/html", "")} {
 		globex.answerWith(func(*packet) *packet { return answer })

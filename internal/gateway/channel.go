@@ -162,7 +162,7 @@ func writeMessage(w http.ResponseWriter, body *mime.Body) verdict {
 		err = http.NewResponseController(w).Flush()
 	}
 	if err != nil {
-		v := inconclusive(signals.ConnectionFailure, "the pull broke off: %v", err)
+		v := inconclusive(signals.ConnectionFailure, "the pull broke off: %v", err).because(reason.ConnectionBroken)
 		v.attempt.Outcome = store.OutcomeNotSent
 		return v
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/msh/internal/reason"
 	"example.com/msh/store"
 )
 
@@ -31,6 +32,7 @@ func TestAPullThatBreaksOffDoesNotStartTheTimeForRetries(t *testing.T) {
 			wantState(t, acme.current(m), store.Queued)
 		}
 		equal(t, "outcome", acme.attempts(m)[0].Outcome, store.OutcomeNotSent)
+		equal(t, "reason", acme.attempts(m)[0].Failure.Reason, reason.ConnectionBroken)
 		deadlines := must(acme.store.Destinations(t.Context(), store.KindDeadline))
 		equal(t, "days until it expires", int(deadlines[0].Due.Sub(m.Created).Hours()/24+0.5), 30)
 

@@ -97,7 +97,7 @@ func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, 
 	case out.terms.Receipt == pmode.Response || !empty && in.env == nil && out.terms.Receipt == pmode.Callback:
 		return inconclusive(signals.MissingReceipt, "%s, and no Receipt", describeAnswer(in, response, empty))
 	case !empty && isWebPage(in, response):
-		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty))
+		return inconclusive(signals.ConnectionFailure, "%s", describeAnswer(in, response, empty)).because(reason.HTTPError)
 	}
 	return verdict{attempt: store.Attempt{Outcome: store.OutcomeSent}}
 }
