@@ -135,6 +135,9 @@ func fieldAtFault(e *huma.ErrorDetail) (field, detail string) {
 	if _, err := fmt.Sscanf(e.Message, "expected required property %s to be present", &missing); err == nil {
 		return strings.TrimPrefix(field+"."+missing, "."), "is missing"
 	}
+	if strings.HasPrefix(e.Message, "invalid date/time") { // it goes on with Go's layout string
+		return field, "want a time such as 2026-01-31T09:00:00Z; in a query, write + as %2B"
+	}
 	if e.Message == "unexpected property" {
 		return field, "unknown key"
 	}

@@ -171,6 +171,7 @@ func TestBadRequestsGetAProblemThatNamesTheField(t *testing.T) {
 	}
 	same(t, "stored", len(acme.Messages(client.MessageQuery{})), 0)
 	same(t, "spooled", len(acme.Files("data/spool")), 0)
+	holds(t, string(request(t, acme, "GET /v1/messages?since=2026-01-01", "").body), "want a time such as")
 	for _, open := range []string{"/healthz", "/readyz", "/openapi.json"} {
 		same(t, open, request(t, acme, "GET "+open, "", "Authorization", "").status, 200)
 	}
