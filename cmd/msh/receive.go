@@ -68,7 +68,7 @@ func (c *cli) receive(ctx context.Context, api *client.Client, opts receiveOptio
 	})
 	switch {
 	case opts.follow && ctx.Err() != nil:
-		return nil
+		return nil //nolint:nilerr // an interrupt is how --follow ends
 	case err != nil && len(all) == 0:
 		return err
 	}

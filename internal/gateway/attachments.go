@@ -69,7 +69,7 @@ func (g *Gateway) decrypt(ctx context.Context, in *incoming, parts attachments) 
 	all := partBudget(in.leg.MaxSize)
 	for {
 		part, err := in.parts.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 			break
 		} else if err != nil {
 			return err

@@ -155,7 +155,7 @@ func writeMessage(w http.ResponseWriter, body *mime.Body) verdict {
 		n, readErr = body.Read(p)
 		return n, readErr
 	}))
-	if readErr != nil && readErr != io.EOF {
+	if readErr != nil && readErr != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return notComposed(fmt.Errorf("cannot read a stored payload: %w", readErr))
 	}
 	if err == nil {

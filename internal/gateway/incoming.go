@@ -114,7 +114,7 @@ func (g *Gateway) readEnvelope(ctx context.Context, in *incoming, root *mime.Par
 	if err == nil {
 		err = g.readLargeEnvelope(ctx, in, &raw, rest)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	}
 	in.raw, in.charset = raw.Bytes(), root.Charset

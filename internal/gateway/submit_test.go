@@ -23,7 +23,7 @@ func TestBadSubmissionsNameTheField(t *testing.T) {
 	t.Parallel()
 	acme, _ := pair(t, invoices+"max_size: 1MiB")
 	with := func(list ...Payload) Submission { return Submission{Payloads: payloads(list...)} }
-	text := func(content string) *strings.Reader { return strings.NewReader(content) }
+	text := strings.NewReader
 	for _, c := range []struct {
 		sub               Submission
 		code, field, text string

@@ -147,7 +147,7 @@ func (x *exchange) readBody(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := x.body.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		x.bodyErr = err
 	}
 	if x.unsent -= int64(n); x.unsent > 0 {
@@ -169,7 +169,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	}
 	n, err := x.response.Body.Read(p)
 	x.hasBody = x.hasBody || n > 0
-	if err != io.EOF {
+	if err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		err = x.explain(err)
 	}
 	return n, err
