@@ -76,6 +76,8 @@ type Message struct {
 	Timestamp      time.Time  `json:"timestamp" doc:"The ebMS Timestamp, by the sender's clock."`
 	CreatedAt      time.Time  `json:"created_at"`
 	UpdatedAt      time.Time  `json:"updated_at"`
+
+	PayloadsRemoved bool `json:"payloads_removed,omitempty" doc:"Their retention has ended."`
 }
 
 // PartyID is an eb:PartyId.

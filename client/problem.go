@@ -28,6 +28,7 @@ const (
 	CodeUnauthorized     = "unauthorized" // no token, or one that is unknown or revoked
 	CodeForbidden        = "forbidden"    // outside the token's scopes or parties
 	CodeNotFound         = "not_found"
+	CodeRemoved          = "removed" // by retention
 	CodeMethodNotAllowed = "method_not_allowed"
 	CodeNoPMode          = "no_pmode" // no P-Mode fits the submission
 	CodeTooLarge         = "too_large"

@@ -46,6 +46,7 @@ type Options struct {
 	Timeout       time.Duration // for a consumer to take one notification; 30s
 	RetryInterval time.Duration // after a consumer's first failure, doubling from there; 1s
 	ProbeInterval time.Duration // the longest wait between attempts; 1m
+	Remember      time.Duration // how long an ended subscription, and the last publication on a topic, are kept; 720h
 }
 
 // Broker is safe for concurrent use. Several, on as many nodes, may share a store.
@@ -88,18 +89,14 @@ func (b *Broker) Run(ctx context.Context) {
 	work.Go(func() { b.every(ctx, poll, "end lapsed subscriptions", b.endLapsed) })
 	work.Go(func() {
 		b.every(ctx, 10*time.Minute, "sweep the broker's tables", func(ctx context.Context) error {
-			return b.store.SweepBroker(ctx, b.Now().Add(-remembered))
+			return b.store.SweepBroker(ctx, b.Now().Add(-cmp.Or(b.opts.Remember, 720*time.Hour)))
 		})
 	})
 	work.Wait()
 }
 
-const (
-	// poll finds what wake-ups missed, such as the work of other nodes.
-	poll = time.Second
-	// remembered is how long an ended subscription, and the last publication on a topic, are kept.
-	remembered = 30 * 24 * time.Hour
-)
+// poll finds what wake-ups missed, such as the work of other nodes.
+const poll = time.Second
 
 func (b *Broker) every(ctx context.Context, interval time.Duration, what string, f func(context.Context) error) {
 	for failing := false; pause(ctx, interval, nil); {

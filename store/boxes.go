@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -93,7 +94,8 @@ func (t *tx) putInBox(box string, list []Publication, limit int) error {
 		return ErrFull
 	}
 	for i := range list {
-		t.enqueue(NewJob{Kind: KindBox, Destination: box, Subject: list[i].ID, Due: time.Unix(0, 0), Body: t.encode(&list[i])})
+		subject := cmp.Or(list[i].message(), list[i].ID) // retention keeps a message that is the subject of a job
+		t.enqueue(NewJob{Kind: KindBox, Destination: box, Subject: subject, Due: time.Unix(0, 0), Body: t.encode(&list[i])})
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func TestOneBadMemberDoesNotFailItsGroup(t *testing.T) {
 		var group []*member
 		for i := range 3 {
 			group = append(group, &member{done: make(chan struct{}), run: func(db session) error {
-				return (&tx{session: db, dialect: &s.dialect, now: s.Now()}).run(func(t *tx) error {
+				return (&tx{session: db, dialect: s.dialect, now: s.Now()}).run(func(t *tx) error {
 					if t.enqueue(NewJob{Subject: strconv.Itoa(i)}); i == 1 {
 						return bad(t)
 					}

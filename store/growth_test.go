@@ -165,7 +165,7 @@ func (s fixture) pullSteps(step func(string)) {
 	step("Expire")
 	s.wantState(m.ID, Failed)
 	s.advance(2 * time.Second)
-	ok(s.t, s.Sweep(ctx))
+	ok(s.t, s.Sweep(ctx, Retention{Payloads: time.Hour, Evidence: time.Hour, Events: time.Hour}))
 	step("Sweep")
 }
 

@@ -14,11 +14,15 @@ import (
 	"example.com/msh/internal/testenv"
 )
 
-var postgres testenv.Postgres
+var (
+	postgres    testenv.Postgres
+	objectStore testenv.S3
+)
 
 func TestMain(m *testing.M) {
 	code := m.Run()
 	postgres.Close()
+	objectStore.Close()
 	os.Exit(code)
 }
 
@@ -117,7 +121,7 @@ func (s fixture) count(from string) (n int) {
 }
 
 func (s fixture) files() (n int) {
-	for _, dir := range []string{s.payloads, s.spool} {
+	for _, dir := range []string{s.opts.Payloads, s.spool} {
 		ok(s.t, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				n++

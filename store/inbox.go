@@ -74,7 +74,7 @@ func (t *tx) leaseInbox(q InboxQuery) (jobs []Job) {
 // as long as no other has replaced it. It returns the leases that it could not honour; the others take effect.
 func (s *Store) Ack(ctx context.Context, leases []string) (lost []string, err error) {
 	return s.eachLease(ctx, leases, func(t *tx, m *Message, token string) error {
-		if !t.removeJobs(`subject = $1 AND lease = $2`, m.ID, token) {
+		if !t.removeJobs(`subject = $1 AND lease = $2 AND kind = 'inbox'`, m.ID, token) {
 			return held(t.row(`SELECT 1 FROM messages WHERE id = $1 AND ack_lease = $2`, args{m.ID, token}))
 		}
 		t.exec(`UPDATE messages SET ack_lease = $2 WHERE id = $1`, m.ID, token)
@@ -98,7 +98,7 @@ func (s *Store) Nack(ctx context.Context, n Nack) (lost []string, err error) {
 		due := t.now.Add(n.Delay)
 		if !t.row(`UPDATE jobs SET lease = NULL, hidden_until = 0, refusals = refusals + 1,
 			due_at = CASE WHEN $3 <= 0 OR refusals + 1 < $3 THEN CAST($4 AS BIGINT) END
-			WHERE subject = $1 AND lease = $2 RETURNING due_at IS NULL`, args{m.ID, token, n.ParkAfter, due}, &parked) {
+			WHERE subject = $1 AND lease = $2 AND kind = 'inbox' RETURNING due_at IS NULL`, args{m.ID, token, n.ParkAfter, due}, &parked) {
 			return ErrLeaseLost
 		}
 		if parked {
@@ -114,7 +114,7 @@ func (s *Store) Nack(ctx context.Context, n Nack) (lost []string, err error) {
 // Extend makes leases last for a term from now. It returns those that it could not honour.
 func (s *Store) Extend(ctx context.Context, leases []string, term time.Duration) (lost []string, err error) {
 	return s.eachLease(ctx, leases, func(t *tx, m *Message, token string) error {
-		return held(t.row(`UPDATE jobs SET hidden_until = $3 WHERE subject = $1 AND lease = $2 RETURNING 1`,
+		return held(t.row(`UPDATE jobs SET hidden_until = $3 WHERE subject = $1 AND lease = $2 AND kind = 'inbox' RETURNING 1`,
 			args{m.ID, token, t.now.Add(term)}))
 	})
 }
@@ -152,6 +152,9 @@ func (s *Store) Redeliver(ctx context.Context, id string) (*Message, error) {
 			t.exec(`UPDATE jobs SET due_at = $2, refusals = 0 WHERE subject = $1 AND kind = 'inbox'`, id, t.now)
 			t.hintJob(job.Kind, job.Destination, t.now)
 		case Delivered:
+			if m.PayloadsRemoved || m.EvidenceRemoved && m.TopicOnly {
+				return ErrRemoved
+			}
 			if m.TopicOnly {
 				t.setState(m, Received, nil)
 				t.deliver(m, job)

@@ -58,6 +58,8 @@ type Message struct {
 	Attempts int
 	Created  time.Time
 	Updated  time.Time
+
+	PayloadsRemoved, EvidenceRemoved bool // by retention
 }
 
 // Header is the part of a message that no query asks for. Only a discovered ToIDs changes. Its JSON is the stored format.
@@ -132,11 +134,12 @@ type Evidence struct {
 }
 
 const messageColumns = `id, direction, state, version, pmode, from_party, to_party, message_id, COALESCE(ref, ''),
-	COALESCE(line, ''), header, failure, attempts, created_at, updated_at`
+	COALESCE(line, ''), header, failure, attempts, created_at, updated_at, (removed & 1) <> 0, (removed & 2) <> 0`
 
 func (m *Message) columns() []any {
 	return []any{&m.ID, &m.Direction, &m.State, &m.Version, &m.PMode, &m.From, &m.To, &m.MessageID, &m.Ref, &m.Line,
-		jsonColumn{&m.Header}, jsonColumn{&m.Failure}, &m.Attempts, timeColumn{&m.Created}, timeColumn{&m.Updated}}
+		jsonColumn{&m.Header}, jsonColumn{&m.Failure}, &m.Attempts, timeColumn{&m.Created}, timeColumn{&m.Updated},
+		&m.PayloadsRemoved, &m.EvidenceRemoved}
 }
 
 // Message finds a message by our id.

@@ -89,7 +89,7 @@ func (s *Store) outbound(ctx context.Context, condition, value string) (*Outboun
 		const frozen = ` FROM frozen WHERE message = id)`
 		return found(t.row(`SELECT `+messageColumns+`, (SELECT terms`+frozen+`, (SELECT digests`+frozen+`, (SELECT envelope`+frozen+`
 			FROM messages WHERE `+condition, args{value},
-			append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...) && o.Direction == Out)
+			append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...) && o.Direction == Out && !o.EvidenceRemoved)
 	})
 	if err != nil {
 		return nil, err
@@ -163,6 +163,9 @@ func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, 
 				t.hintJob(kind, destination, t.now)
 			}
 		case Rejected, Unconfirmed, Failed, Cancelled:
+			if m.PayloadsRemoved || m.EvidenceRemoved {
+				return ErrRemoved
+			}
 			t.queueOutbound(m, jobs)
 			t.setState(m, Queued, nil)
 		default:

@@ -4,11 +4,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"runtime"
+	"time"
+)
+
+// An object is removed only through a job of kindOrphan, and never because no row names it. So a gateway that is
+// started on the wrong database, or on an older backup, removes nothing that it does not know.
+const (
+	kindOrphan = "orphan" // remove an object: its upload was never committed, or retention has ended
+	kindBackup = "backup" // until it is due, a backup may need the orphans
+
+	// uploadTime is how long an upload may take before its object counts as an orphan.
+	uploadTime = 6 * time.Hour
 )
 
 // OpenPart reads the part of payload n as it was signed, so still compressed.
@@ -16,7 +24,12 @@ func (s *Store) OpenPart(ctx context.Context, id string, n int) (io.ReadCloser, 
 	var object string
 	var data []byte
 	err := s.read(ctx, func(t *tx) error {
-		return found(t.row(`SELECT COALESCE(object, ''), data FROM parts WHERE message = $1 AND n = $2`, args{id, n}, &object, &data))
+		if t.row(`SELECT COALESCE(object, ''), data FROM parts WHERE message = $1 AND n = $2`, args{id, n}, &object, &data) {
+			return nil
+		} else if m, err := t.message(id, ""); err == nil && m.PayloadsRemoved {
+			return ErrRemoved
+		}
+		return ErrNotFound
 	})
 	if err != nil {
 		return nil, err
@@ -24,99 +37,95 @@ func (s *Store) OpenPart(ctx context.Context, id string, n int) (io.ReadCloser, 
 	if object == "" {
 		return io.NopCloser(bytes.NewReader(data)), nil
 	}
-	return os.Open(s.objectPath(object))
+	content, _, err := s.objects.open(ctx, object)
+	return content, err
 }
 
-// writeWithParts syncs the large parts into the payload folder, and only then commits the rows that name them.
+// writeWithParts syncs the large parts as objects, and only then commits the rows that name them.
 func (s *Store) writeWithParts(ctx context.Context, parts []*Blob, f func(*tx) error) error {
-	err := s.keepParts(parts)
-	if err == nil {
-		err = s.write(ctx, f)
+	var large []*Blob
+	for _, part := range parts {
+		if err := part.Close(); err != nil {
+			return err
+		}
+		if part.path != "" {
+			part.object, large = NewID(), append(large, part)
+		}
 	}
-	// If the rows may exist, so must their files.
-	if err != nil && !errors.Is(err, errUncertain) {
-		for _, part := range parts {
-			if part.object != "" {
-				_ = os.Remove(s.objectPath(part.object))
+	if len(large) == 0 {
+		return s.write(ctx, f)
+	}
+	err := s.upload(ctx, large)
+	if err == nil {
+		err = s.write(ctx, func(t *tx) error {
+			for _, part := range large {
+				// Once the sweep has leased the job, the object may be gone.
+				if !t.row(`DELETE FROM jobs WHERE subject = $1 AND attempts = 0 RETURNING 1`, args{part.object}) {
+					return fmt.Errorf("storing the payloads took over %v", uploadTime)
+				}
 			}
+			return f(t)
+		})
+	}
+	// If the rows may exist, so must their objects.
+	if err != nil && !errors.Is(err, errUncertain) {
+		s.abandon(ctx, large)
+	}
+	return err
+}
+
+func (s *Store) upload(ctx context.Context, parts []*Blob) error {
+	err := s.write(ctx, func(t *tx) error {
+		for _, part := range parts {
+			t.enqueue(NewJob{Kind: kindOrphan, Subject: part.object, Due: t.now.Add(uploadTime)})
+		}
+		return nil
+	})
+	for _, part := range parts {
+		if err == nil {
+			err = s.health.note(s.objects.put(ctx, part.object, part.path))
 		}
 	}
 	return err
 }
 
-func (s *Store) keepParts(parts []*Blob) error {
+// abandon frees the space at once if it can, and else leaves that to the sweep.
+func (s *Store) abandon(ctx context.Context, parts []*Blob) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
 	for _, part := range parts {
-		if err := part.Close(); err != nil {
-			return err
-		}
-		if part.path == "" {
-			continue
-		}
-		part.object = NewID()
-		path := s.objectPath(part.object)
-		if err := makeDir(filepath.Dir(path)); err != nil {
-			return err
-		}
-		if err := moveFile(part.path, path); err != nil {
-			return err
-		}
-		if err := syncDir(filepath.Dir(path)); err != nil {
-			return err
+		if s.removeObject(ctx, part.object) != nil {
+			return
 		}
 	}
-	return nil
 }
 
-// objectPath spreads the files over 256 folders, by the random end of their names.
-func (s *Store) objectPath(object string) string {
-	return filepath.Join(s.payloads, object[len(object)-2:], object)
-}
-
-// moveFile copies where it cannot rename: the payload folder may be on another file system than the spool.
-func moveFile(from, to string) error {
-	if os.Rename(from, to) == nil {
+func (s *Store) removeObject(ctx context.Context, name string) error {
+	if err := s.objects.remove(ctx, name); err != nil {
+		return err
+	}
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`DELETE FROM jobs WHERE subject = $1`, name)
 		return nil
-	}
-	src, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(dst, src)
-	return errors.Join(err, dst.Sync(), dst.Close())
+	})
 }
 
-// makeDir makes a folder that survives a power cut. It syncs the parent even if the folder
-// exists, since whoever made it may not have got that far.
-func makeDir(dir string) error {
-	parent := filepath.Dir(dir)
-	err := os.Mkdir(dir, 0o700)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err := makeDir(parent); err != nil {
+func (s *Store) sweepOrphans(ctx context.Context) error {
+	const batch = 100
+	for {
+		var jobs []Job
+		err := s.write(ctx, func(t *tx) error {
+			jobs = t.lease(batch, time.Minute, `kind = $5 AND destination = ''
+				AND NOT EXISTS (SELECT 1 FROM jobs WHERE kind = $6 AND destination = '' AND due_at > $1)`, kindOrphan, kindBackup)
+			return nil
+		})
+		for _, job := range jobs {
+			if err == nil {
+				err = s.removeObject(ctx, job.Subject)
+			}
+		}
+		if err != nil || len(jobs) < batch {
 			return err
 		}
-		err = os.Mkdir(dir, 0o700)
 	}
-	if errors.Is(err, fs.ErrExist) {
-		_ = syncDir(parent) // it may not be ours to open
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return syncDir(parent)
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // which cannot sync a folder
-	}
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -44,6 +44,14 @@ type Cause struct {
 	Failure *Failure `json:"failure,omitempty"`
 }
 
+// message is the id of the message that a publication tells of, if any.
+func (p *Publication) message() string {
+	if p.Cause == nil {
+		return ""
+	}
+	return p.Cause.Message
+}
+
 func (t *tx) encode(p *Publication) []byte {
 	head, _ := t.json(p).(string)
 	return append(append(append(make([]byte, 0, len(head)+1+len(p.Body)), head...), '\n'), p.Body...)
@@ -159,7 +167,7 @@ func (s *Store) FanOut(ctx context.Context, r *Round, shares map[string]*Share, 
 			p := &r.Publications[i]
 			t.exec(`DELETE FROM jobs WHERE id = $1`, r.jobs[i])
 			if wanted[i] {
-				t.exec(`INSERT INTO publications (seq, content) VALUES ($1, $2)`, r.First+int64(i), t.encode(p))
+				t.exec(`INSERT INTO publications (seq, message, content) VALUES ($1, $2, $3)`, r.First+int64(i), nullable(p.message()), t.encode(p))
 			}
 			if p.Topic != "" {
 				last[[2]string{p.Topic, t.json(append([]string{}, p.Parties...)).(string)}] = i

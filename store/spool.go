@@ -16,6 +16,7 @@ const inlineBytes = 128 << 10
 // Spool holds the parts of one message until they are stored or thrown away. It is not for concurrent use.
 type Spool struct {
 	dir    string
+	health *health
 	memory int
 	blobs  []*Blob
 	open   []io.Closer
@@ -29,7 +30,7 @@ type Blob struct {
 	path   string // of its file in the spool, once it has outgrown memory
 	file   *os.File
 	buffer *bufio.Writer
-	object string // its name in the payload folder, once it is there
+	object string // its name among the objects
 	err    error  // the first failure, which sticks so that a part with a hole in it is never stored
 }
 
@@ -47,7 +48,7 @@ func spoolError(err error) error {
 }
 
 // NewSpool starts a spool. The caller must Discard it, whether or not its blobs were stored.
-func (s *Store) NewSpool() *Spool { return &Spool{dir: s.spool} }
+func (s *Store) NewSpool() *Spool { return &Spool{dir: s.spool, health: &s.health} }
 
 // SweepSpool removes what an earlier process left in the spool, if it is older than age.
 func (s *Store) SweepSpool(age time.Duration) error {
@@ -99,7 +100,7 @@ func (b *Blob) Write(p []byte) (int, error) {
 	if b.path == "" {
 		file, err := os.CreateTemp(b.spool.dir, "part-")
 		if err != nil {
-			b.err = spoolError(err)
+			b.err = b.spool.health.note(spoolError(err))
 			return 0, b.err
 		}
 		b.file, b.path, b.buffer = file, file.Name(), bufio.NewWriterSize(file, 64<<10)
@@ -108,13 +109,13 @@ func (b *Blob) Write(p []byte) (int, error) {
 		b.data = nil
 	}
 	n, err := b.buffer.Write(p)
-	return n, spoolError(err)
+	return n, b.spool.health.note(spoolError(err))
 }
 
 // Close ends the writing. It syncs here, because only the descriptor that wrote is sure to hear of a failed write.
 func (b *Blob) Close() error {
 	if b.file != nil {
-		b.err = spoolError(errors.Join(b.buffer.Flush(), b.file.Sync(), b.file.Close()))
+		b.err = b.spool.health.note(spoolError(errors.Join(b.buffer.Flush(), b.file.Sync(), b.file.Close())))
 		b.file, b.buffer = nil, nil
 	}
 	return b.err

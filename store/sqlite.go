@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -21,18 +22,22 @@ const (
 	largestGroup  = 128
 )
 
-func sqliteDialect() dialect {
-	return dialect{
-		types:  strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
-		clock:  `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
-		rowID:  "rowid",
-		stripe: "0",
-		among:  "IN (%s)",
+func sqliteDialect() *dialect {
+	return &dialect{
+		name:          goose.DialectSQLite3,
+		hasMigrations: `SELECT 1 FROM sqlite_schema WHERE name = 'migrations'`,
+		types:         strings.NewReplacer("{key}", "TEXT", "{blob}", "BLOB", "{serial}", "INTEGER PRIMARY KEY"),
+		clock:         `SELECT CAST(unixepoch('subsec') * 1000000 AS INTEGER)`,
+		rowID:         "rowid",
+		stripe:        "0",
+		among:         "IN (%s)",
+		integrity:     `SELECT integrity_check FROM pragma_integrity_check WHERE integrity_check <> 'ok'`,
 	}
 }
 
 // sqliteEngine has one writer, which commits whatever is waiting as a group, and a pool of readers.
 type sqliteEngine struct {
+	path            string
 	writer, readers *statements
 	waiting         chan *member
 	closing         chan struct{}
@@ -47,10 +52,13 @@ type member struct {
 	done chan struct{}
 }
 
-func openSQLite(ctx context.Context, path string) (engine, error) {
+func openSQLite(ctx context.Context, path string, target int64) (engine, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(path); target == asItIs && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", path, errNoStore)
 	}
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return nil, err
@@ -64,30 +72,50 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	if f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
 		_ = f.Close()
 	}
-	writer, err := connectSQLite(path, 1, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
-		"temp_store(MEMORY)", "cache_size(-8192)", "journal_size_limit(67108864)")
+	// The readers come first: on a store that is refused, they change nothing.
+	readers, err := connectSQLite(path, "ro", sqliteReaders)
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, writer.db, goose.DialectSQLite3, sqliteDialect()); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), writer.db.Close())
-	}
-	readers, err := connectSQLite(path, sqliteReaders, "query_only(ON)")
+	writer, err := openWriter(ctx, path, readers.db, target)
 	if err != nil {
-		return nil, errors.Join(err, writer.db.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), readers.db.Close())
 	}
 	e := &sqliteEngine{
-		writer: writer, readers: readers,
+		path: path, writer: writer, readers: readers,
 		waiting: make(chan *member), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go e.commitGroups()
 	return e, nil
 }
 
+func openWriter(ctx context.Context, path string, reader *sql.DB, target int64) (*statements, error) {
+	format, err := readFormat(ctx, reader, sqliteDialect())
+	if err != nil {
+		return nil, err
+	}
+	outdated, err := needsMigration(format, target)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := connectSQLite(path, "rw", 1, writerPragmas()...)
+	if err == nil && outdated {
+		if err := migrate(ctx, writer.db, sqliteDialect(), target); err != nil {
+			return nil, errors.Join(err, writer.db.Close())
+		}
+	}
+	return writer, err
+}
+
+func writerPragmas() []string {
+	return []string{"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "temp_store(MEMORY)", "cache_size(-8192)",
+		"journal_size_limit(67108864)"}
+}
+
 // lockOpening makes processes that start together migrate one after the other, which goose does not do for SQLite.
 // The lock is a transaction on an empty database beside ours, so it ends with its process on every system.
 func lockOpening(path string) (unlock func(), err error) {
-	lock, err := connectSQLite(path+"-lock", 1, "journal_mode(MEMORY)")
+	lock, err := connectSQLite(path+"-lock", "rwc", 1, "journal_mode(MEMORY)")
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +125,19 @@ func lockOpening(path string) (unlock func(), err error) {
 	return func() { _ = lock.db.Close() }, nil
 }
 
-func connectSQLite(path string, connections int, pragmas ...string) (*statements, error) {
-	query := url.Values{"_pragma": pragmas, "_busy_timeout": {"10000"}, "_txlock": {"immediate"}}
+// sqliteInUse reports whether another connection has the database open.
+func sqliteInUse(path string) bool {
+	path, _ = filepath.Abs(path) // opening will tell
+	s, err := connectSQLite(path, "rw", 1, "busy_timeout(0)", "locking_mode(EXCLUSIVE)")
+	if err == nil {
+		defer s.db.Close()
+		_, err = s.db.Exec("BEGIN EXCLUSIVE; ROLLBACK")
+	}
+	return sqliteCode(err)&0xff == sqlite3.SQLITE_BUSY
+}
+
+func connectSQLite(path, mode string, connections int, pragmas ...string) (*statements, error) {
+	query := url.Values{"mode": {mode}, "_pragma": pragmas, "_busy_timeout": {"10000"}, "_txlock": {"immediate"}}
 	dsn := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
 	db, err := sql.Open("sqlite", dsn.String())
 	if err != nil {
@@ -127,6 +166,14 @@ func (e *sqliteEngine) write(ctx context.Context, f func(session) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (e *sqliteEngine) direct() (*sql.DB, error) {
+	s, err := connectSQLite(e.path, "rw", 1, writerPragmas()...)
+	if err != nil {
+		return nil, err
+	}
+	return s.db, nil
 }
 
 func (e *sqliteEngine) close() error {

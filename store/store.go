@@ -1,4 +1,4 @@
-// Package store keeps a gateway's state: rows in SQLite or PostgreSQL, large payloads in files.
+// Package store keeps a gateway's state: rows in SQLite or PostgreSQL, large payloads in files or S3.
 //
 // Each method is a whole business transaction. When one returns nil, what it wrote is synced.
 package store
@@ -29,50 +29,76 @@ func (e *StateError) Error() string { return "the message is " + string(e.State)
 // Options says where a store lives. Missing files and folders are made.
 type Options struct {
 	Database string // the path of an SQLite file, or a postgres:// URL
-	Payloads string // the folder for large payloads
+	Payloads string // the folder for large payloads, or s3://bucket/prefix
 	Spool    string // the folder for payloads in transit
+	S3       S3
+
+	// Existing refuses a store that is not there or has an older format, where Open would make or upgrade it.
+	Existing bool
 }
 
 // Store is safe for concurrent use.
 type Store struct {
 	db       engine
-	dialect  dialect
-	payloads string
+	dialect  *dialect
+	objects  objects
 	spool    string
 	watchers watchers
+	waker    *waker // nil on SQLite
+	health   health
 	skew     atomic.Int64 // the database's clock minus ours
 }
 
-// Open connects and brings the schema up to date. It refuses a store that a newer version wrote.
+// Open connects and brings the schema up to date. It refuses a store that a newer version wrote, and leaves it untouched.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	postgres := strings.HasPrefix(opts.Database, "postgres://") || strings.HasPrefix(opts.Database, "postgresql://")
-	// Taken for a path, a mistyped URL would start an empty store, with the password in its name.
-	if !postgres && (opts.Database == "" || strings.Contains(opts.Database, "://") || strings.Contains(opts.Database, "password=")) {
-		return nil, errors.New("the database must be the path of an SQLite file, or a URL that starts with postgres://")
+	target := latestFormat()
+	if opts.Existing {
+		target = asItIs
 	}
-	s := &Store{payloads: opts.Payloads, spool: opts.Spool}
-	err := errors.Join(makeDir(opts.Payloads), makeDir(opts.Spool))
+	s, err := openAt(ctx, opts, target)
 	if err != nil {
 		return nil, err
 	}
-	if postgres {
+	if err := s.finishRestore(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if e, ok := s.db.(postgresEngine); ok {
+		s.waker = startWaker(s, e)
+	}
+	return s, nil
+}
+
+// openAt migrates as far as a format.
+func openAt(ctx context.Context, opts Options, format int64) (s *Store, err error) {
+	s = &Store{spool: opts.Spool}
+	switch database := opts.Database; {
+	case isPostgres(database):
 		s.dialect = postgresDialect()
-		s.db, err = openPostgres(ctx, opts.Database)
-	} else {
+		s.db, err = openPostgres(ctx, database, format)
+	case database == "" || strings.Contains(database, "://") || strings.Contains(database, "password="):
+		// Taken for a path, a mistyped URL would start an empty store, with the password in its name.
+		return nil, errors.New("the database must be the path of an SQLite file, or a URL that starts with postgres://")
+	default:
 		s.dialect = sqliteDialect()
-		s.db, err = openSQLite(ctx, opts.Database)
+		s.db, err = openSQLite(ctx, database, format)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
-	if err := s.Ping(ctx); err != nil {
+	s.objects, err = openObjects(opts)
+	if err := errors.Join(err, makeDir(opts.Spool), s.Ping(ctx)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
 // Close waits for the transactions in progress.
-func (s *Store) Close() error { return s.db.close() }
+func (s *Store) Close() error {
+	if s.waker != nil {
+		s.waker.stop()
+	}
+	return s.db.close()
+}
 
 // Now is the time by the database's clock, which all nodes share.
 func (s *Store) Now() time.Time {
@@ -92,28 +118,6 @@ func (s *Store) Ping(ctx context.Context) error {
 		if t.err == nil && (skew-time.Duration(s.skew.Load())).Abs() > trip+grain {
 			s.skew.Store(int64(skew))
 		}
-		return nil
-	})
-}
-
-// Sweep removes duplicate keys whose window has passed, and the oldest refusals.
-func (s *Store) Sweep(ctx context.Context) error {
-	// Small batches keep the writer free for messages.
-	const batch = 1000
-	for removed := batch; removed == batch; {
-		err := s.write(ctx, func(t *tx) error {
-			removed = 0
-			expired := `SELECT ` + t.dialect.rowID + ` FROM seen WHERE expires_at < $1 ORDER BY expires_at LIMIT $2` + t.dialect.skipLocked
-			t.rows(`DELETE FROM seen WHERE `+t.dialect.rowID+` `+fmt.Sprintf(t.dialect.among, expired)+` RETURNING 1`,
-				args{t.now, batch}, func(scanner) error { removed++; return nil })
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return s.write(ctx, func(t *tx) error {
-		t.exec(`DELETE FROM refusals WHERE id <= (SELECT id FROM refusals ORDER BY id DESC LIMIT 1 OFFSET $1)`, keptRefusals)
 		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,12 +25,36 @@ func TestConcurrentOpen(t *testing.T) {
 	})
 }
 
-func TestANewerFormatIsRefused(t *testing.T) {
+func TestANewerFormatIsRefusedUntouched(t *testing.T) {
 	onBoth(t, func(t *testing.T, s fixture) {
+		s.populate()
 		s.sql(`INSERT INTO migrations (version_id, is_applied) VALUES (9999, TRUE)`)
-		if _, err := Open(t.Context(), s.opts); err == nil || !strings.Contains(err.Error(), "upgrade msh") {
+		opts, state := options(t, s.opts.Database), func() any { return s.dump() }
+		if !isPostgres(opts.Database) {
+			// As a crash leaves it, with a WAL that closing would fold in.
+			opts.Database = filepath.Join(t.TempDir(), "msh.db")
+			ok(t, os.CopyFS(filepath.Dir(opts.Database), os.DirFS(filepath.Dir(s.opts.Database))))
+			state = func() any {
+				return sha256.Sum256(append(must(os.ReadFile(opts.Database)), must(os.ReadFile(opts.Database+"-wal"))...))
+			}
+		}
+		before := state()
+		if _, err := Open(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "upgrade msh") {
 			t.Errorf("got %v", err)
 		}
+		equal(t, "the store", state(), before)
+		is(t, errOf(os.Stat(opts.Payloads)), os.ErrNotExist)
+	})
+}
+
+func TestOpenExistingMakesNoStore(t *testing.T) {
+	t.Parallel()
+	postgres.Databases(t, func(t *testing.T, database string) {
+		opts := options(t, database)
+		opts.Existing = true
+		is(t, errOf(Open(t.Context(), opts)), errNoStore)
+		ok(t, must(openAt(t.Context(), opts, latestFormat())).Close())
+		equal(t, "messages", open(t, opts).count("messages"), 0)
 	})
 }
 
@@ -88,11 +113,11 @@ func TestSweep(t *testing.T) {
 		s.sql(numbers + `INSERT INTO seen SELECT 'old', 'm' || i, '', 'f', i FROM numbers LIMIT 2500`)
 		r := reception()
 		s.receive(r)
-		ok(t, s.Sweep(t.Context()))
+		ok(t, s.Sweep(t.Context(), Retention{}))
 		equal(t, "keys, refusals, and the oldest of them",
 			[]int{s.count("seen"), s.count("refusals"), s.count("refusals WHERE id < 'r100005'")}, []int{1, keptRefusals, 0})
 		s.advance(r.Window)
-		ok(t, s.Sweep(t.Context()))
+		ok(t, s.Sweep(t.Context(), Retention{}))
 		r.Message.ID = NewID()
 		s.receive(r)
 	})

@@ -1,14 +1,18 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/pressly/goose/v3"
 )
 
 var (
@@ -26,6 +30,8 @@ type engine interface {
 	// write commits and syncs what f did, unless f fails. It may run f more than once.
 	write(ctx context.Context, f func(session) error) error
 	read(ctx context.Context, f func(session) error) error
+	// direct gives connections without a time limit, for work on the whole store. The caller closes them.
+	direct() (*sql.DB, error)
 	close() error
 }
 
@@ -39,14 +45,22 @@ type scanner interface{ Scan(dest ...any) error }
 
 // dialect holds what the two databases spell differently.
 type dialect struct {
-	types      *strings.Replacer // column types, for migrations
-	clock      string            // selects the time in microseconds
-	forUpdate  string
-	skipLocked string
-	lockKey    string // takes a lock named %s until the commit; empty where there is one writer
-	rowID      string // the column that holds a row's place in its table
-	stripe     string // a small number that differs between most connections that write at once
-	among      string // tests for a value of the subquery %s, which runs once and is never planned as a join
+	name          goose.Dialect
+	hasMigrations string            // selects a row if that table exists
+	types         *strings.Replacer // column types, for migrations
+	clock         string            // selects the time in microseconds
+	forUpdate     string
+	skipLocked    string
+	lockKey       string // takes a lock named %s until the commit; empty where there is one writer
+	rowID         string // the column that holds a row's place in its table
+	stripe        string // a small number that differs between most connections that write at once
+	among         string // tests for a value of the subquery %s, which runs once and is never planned as a join
+
+	// For work on the whole store. A statement is empty where it is not needed.
+	snapshot  sql.IsolationLevel // under which a transaction sees one moment
+	serving   string             // selects a row if another node is running
+	setSerial string             // makes the next number of table %[1]s and column %[2]s follow its rows
+	integrity string             // selects what is wrong with the database's own structures
 }
 
 type args []any
@@ -62,19 +76,28 @@ type tx struct {
 
 func (s *Store) write(ctx context.Context, f func(*tx) error) error {
 	var t *tx
+	var refusal error // f's own, which says nothing against the database
 	err := s.db.write(ctx, func(db session) error {
-		t = &tx{session: db, dialect: &s.dialect, now: s.Now()}
-		return t.run(f)
+		t = &tx{session: db, dialect: s.dialect, now: s.Now()}
+		if refusal = f(t); t.err != nil {
+			refusal = nil
+		}
+		return cmp.Or(t.err, refusal)
 	})
-	if err == nil {
-		s.watchers.send(t.hints)
+	switch {
+	case err == nil:
+		if s.watchers.send(t.hints); s.waker != nil {
+			s.waker.add(t.hints)
+		}
+	case !errors.Is(err, refusal) && ctx.Err() == nil:
+		return s.health.note(err)
 	}
 	return err
 }
 
 func (s *Store) read(ctx context.Context, f func(*tx) error) error {
 	return s.db.read(ctx, func(db session) error {
-		return (&tx{session: db, dialect: &s.dialect, now: s.Now()}).run(f)
+		return (&tx{session: db, dialect: s.dialect, now: s.Now()}).run(f)
 	})
 }
 

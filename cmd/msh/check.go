@@ -57,7 +57,8 @@ func (c *cli) check(result *checkResult) error {
 			result.PModes = append(result.PModes, api.Outline(leg))
 		}
 	}
-	return errors.Join(err, tokenErr, server.CheckTLS(cfg))
+	_, storeErr := server.StoreOptions(cfg)
+	return errors.Join(err, tokenErr, storeErr, server.CheckTLS(cfg))
 }
 
 func (c *cli) printCheck(result checkResult) {

@@ -34,6 +34,9 @@ func (c *cli) commands() []*cobra.Command {
 		c.countsCommand(),
 		c.inspectCommand(),
 		c.tokenCommand(),
+		c.backupCommand(),
+		c.restoreCommand(),
+		c.fsckCommand(),
 		c.versionCommand(),
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
@@ -146,14 +145,12 @@ type health struct {
 func (a *API) healthRoutes() {
 	handle(a, route{id: "health", pattern: "GET /healthz", summary: "Tell that the process is alive"},
 		func(context.Context, *struct{}) (*reply[health], error) { return &reply[health]{health{"ok"}}, nil })
-	handle(a, route{id: "ready", pattern: "GET /readyz", summary: "Tell that the store answers and the gateway is not stopping"}, a.ready)
+	handle(a, route{id: "ready", pattern: "GET /readyz", summary: "Tell that the store works and the gateway is not stopping"}, a.ready)
 }
 
 func (a *API) ready(ctx context.Context, _ *struct{}) (*reply[health], error) {
 	if a.serving.Err() != nil {
 		return nil, errStopping()
 	}
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	return &reply[health]{health{"ready"}}, a.store.Ping(ctx)
+	return &reply[health]{health{"ready"}}, a.store.Ready(ctx)
 }

@@ -87,6 +87,8 @@ func (a *API) problemOf(ctx context.Context, operation string, err error) *probl
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return refuse(http.StatusNotFound, client.CodeNotFound, "id", "nothing has this id")
+	case errors.Is(err, store.ErrRemoved):
+		return refuse(http.StatusGone, client.CodeRemoved, "", "the message's payloads or evidence were removed when their retention ended")
 	case errors.Is(err, store.ErrKeyReused):
 		return refuse(http.StatusConflict, client.CodeKeyReused, "Idempotency-Key", "%s", store.ErrKeyReused)
 	case errors.Is(err, store.ErrMessageIDTaken):
@@ -95,7 +97,7 @@ func (a *API) problemOf(ctx context.Context, operation string, err error) *probl
 	if ctx.Err() == nil {
 		a.log.Error("API request failed", "operation", operation, "error", err)
 	}
-	return refuse(http.StatusServiceUnavailable, client.CodeUnavailable, "", "the gateway's database or disk has failed; its log has the cause")
+	return refuse(http.StatusServiceUnavailable, client.CodeUnavailable, "", "the gateway's database, disk or object store has failed; its log has the cause")
 }
 
 func submitProblem(e *gateway.SubmitError) *problem {

@@ -35,6 +35,7 @@ func messageView(m store.Message) client.Message {
 		Agreement: m.Agreement.Value, AgreementType: m.Agreement.Type, MPC: m.MPC,
 		Properties: each(m.Properties, propertyView), Payloads: payloads, Document: documentView(m), Error: failureView(m.Failure), Attempts: m.Attempts,
 		TraceID: m.TraceID(), Timestamp: m.Timestamp.UTC(), CreatedAt: m.Created.UTC(), UpdatedAt: m.Updated.UTC(),
+		PayloadsRemoved: m.PayloadsRemoved,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/msh/pmode"
+	"example.com/msh/store"
 )
 
 // FileName is the settings file in a gateway's folder.
@@ -27,11 +28,14 @@ type Config struct {
 	// Secrets holds, by party name, the credential that the party presents.
 	Secrets   map[string]Secret
 	Store     Store
+	Retention store.Retention
 	Limits    Limits
 	Overrides map[string]pmode.Override
 	Log       Log
 	Broker    Broker
 	Discovery Discovery
+	// StopDelay is how long the listeners stay open after the gateway has turned unready.
+	StopDelay time.Duration
 }
 
 // PModeOptions returns what pmode.Load needs beside PModesDir.
@@ -92,14 +96,6 @@ type Secret struct {
 
 // String leaves the password out, in case a Secret is ever logged.
 func (s Secret) String() string { return s.Username + ":(hidden)" }
-
-// Store says where data is kept.
-type Store struct {
-	// Database is an SQLite file, or a PostgreSQL URL that may hold a password.
-	Database string
-	Payloads string
-	Spool    string
-}
 
 // Limits bound what one request may cost.
 type Limits struct {

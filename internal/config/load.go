@@ -19,10 +19,8 @@ import (
 )
 
 const (
-	defaultAPI      = "127.0.0.1:8081"
-	defaultDatabase = "data/msh.db"
-	defaultPayloads = "data/payloads"
-	wantAddress     = "HOST:PORT, such as 127.0.0.1:8080 or :8080"
+	defaultAPI  = "127.0.0.1:8081"
+	wantAddress = "HOST:PORT, such as 127.0.0.1:8080 or :8080"
 )
 
 var (
@@ -84,10 +82,7 @@ func expand(s string, getenv func(string) string) (string, error) {
 
 func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	m := doc.Map("parties", "as4", "api", "outbound", "message_id_domain", "key_passwords", "secrets", "store", "limits",
-		"overrides", "log", "broker", "retention", "discovery")
-	if m("retention").IsSet() {
-		m("retention").Errorf("is not supported yet")
-	}
+		"overrides", "log", "broker", "retention", "discovery", "stop_delay")
 	c.PModesDir, c.KeysDir, c.TokenFile = c.abs("pmodes"), c.abs("keys"), c.abs("api.token")
 	for _, v := range m("parties").List() {
 		if name := v.String(""); !slices.Contains(c.Parties, name) {
@@ -109,6 +104,7 @@ func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	}
 	c.Secrets = readSecrets(m("secrets"))
 	c.Store = c.readStore(m("store"), getenv)
+	c.Retention, c.StopDelay = readRetention(m("retention")), m("stop_delay").Duration(0)
 	c.Limits = readLimits(m("limits"))
 	c.Overrides = readOverrides(m("overrides"))
 	log := m("log").Map("level", "format")
@@ -192,31 +188,6 @@ func readSecrets(v yamlfile.Value) map[string]Secret {
 		secrets[e.Key] = Secret{cmp.Or(m("username").String(""), e.Key), password}
 	}
 	return secrets
-}
-
-func (c *Config) readStore(v yamlfile.Value, getenv func(string) string) Store {
-	m := v.Secret().Map("database", "payloads")
-	// What the environment overrides is not read, so its ${VAR} need not be set.
-	setting := func(key, env, def string) (value, origin string) {
-		if value := getenv(env); value != "" {
-			return value, " (from " + env + ")"
-		}
-		return cmp.Or(m(key).String(""), def), ""
-	}
-	database, origin := setting("database", "MSH_DATABASE", defaultDatabase)
-	switch scheme, rest, isURL := strings.Cut(database, "://"); {
-	case isURL && (strings.EqualFold(scheme, "postgres") || strings.EqualFold(scheme, "postgresql")):
-		database = strings.ToLower(scheme) + "://" + rest
-	case isURL || strings.Contains(database, "host=") || strings.Contains(database, "dbname="):
-		m("database").Errorf("want a file for SQLite, or a postgres:// URL%s", origin)
-	default:
-		database = c.abs(database)
-	}
-	payloads, origin := setting("payloads", "MSH_PAYLOADS", defaultPayloads)
-	if strings.Contains(payloads, "://") {
-		m("payloads").Errorf("want a folder%s; s3:// is not supported yet", origin)
-	}
-	return Store{Database: database, Payloads: c.abs(payloads), Spool: c.abs("data/spool")}
 }
 
 func readLimits(v yamlfile.Value) Limits {

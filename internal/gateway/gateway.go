@@ -88,20 +88,21 @@ func (g *Gateway) Run(ctx context.Context) {
 	run(store.KindSequence, g.tendSequence)
 	wg.Go(func() { g.runPullers(ctx) })
 	wg.Go(func() { g.watchFiles(ctx) })
-	wg.Go(func() { g.sweep(ctx) })
+	wg.Go(func() {
+		for g.sweep(ctx); sleep(ctx, sweepInterval); {
+			g.sweep(ctx)
+		}
+	})
 	wg.Wait()
 	g.setup.Load().closeIdleConnections()
 }
 
 func (g *Gateway) sweep(ctx context.Context) {
-	for sleep(ctx, sweepInterval) {
-		err := g.store.Ping(ctx)
-		if err == nil {
-			err = g.store.Sweep(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			g.log.Error("cannot sweep the store", "error", err)
-		}
+	if err := g.store.Ready(ctx); err != nil {
+		g.log.Error("the store is not ready", "error", err)
+	}
+	if err := g.store.Sweep(ctx, g.config.Retention); err != nil && ctx.Err() == nil {
+		g.log.Error("cannot sweep the store", "error", err)
 	}
 }
 

@@ -98,6 +98,7 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 	if err := cmp.Or(g.ReloadError(), g.keepCertificates(ctx, s)); err != nil {
 		return nil, 0, err
 	}
+	defer g.sweep(ctx)
 	waiting, err := g.store.Destinations(ctx, store.KindSignal)
 	for _, d := range waiting {
 		if err == nil {

@@ -209,7 +209,9 @@ func (g *Gateway) tieToRequest(ctx context.Context, sub Submission, leg *pmode.L
 		return nil, nil
 	}
 	evidence, err := g.store.Evidence(ctx, request.ID)
-	if err != nil || evidence.Receipt == nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil // its retention has ended
+	} else if err != nil || evidence.Receipt == nil {
 		return nil, err
 	}
 	env, err := soap.ReadEnvelope(bytes.NewReader(evidence.Receipt), "", storedLimits())

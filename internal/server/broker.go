@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
@@ -23,7 +24,7 @@ type broker struct {
 	amqp *amqp.Sink
 }
 
-func newBroker(settings config.Broker, s *store.Store, g *gateway.Gateway, log *slog.Logger) (b *broker, err error) {
+func newBroker(settings config.Broker, remember time.Duration, s *store.Store, g *gateway.Gateway, log *slog.Logger) (b *broker, err error) {
 	b = &broker{}
 	if b.http, err = httpsink.New(httpsink.Options{Allow: settings.AllowSinks}); err != nil {
 		return nil, fmt.Errorf("broker.allow_sinks: %w", err)
@@ -34,7 +35,7 @@ func newBroker(settings config.Broker, s *store.Store, g *gateway.Gateway, log *
 	formats := ws.Formats()
 	formats[webhook.Name] = webhook.Format{}
 	b.Broker = notify.New(notify.Options{
-		Store: s, Log: log, Render: g.Event, Formats: formats,
+		Store: s, Log: log, Render: g.Event, Formats: formats, Remember: remember,
 		Sinks: map[string]notify.Sink{
 			notify.SinkHTTP: b.http, webhook.Name: webhook.Sink{HTTP: b.http}, folder.Name: folder.Sink(settings.Folders), amqp.Name: b.amqp,
 		},

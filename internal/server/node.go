@@ -24,7 +24,10 @@ type node struct {
 // openNode removes from the spool what is older than abandoned.
 func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTokens []string, abandoned time.Duration) (n *node, err error) {
 	n = &node{}
-	n.store, err = store.Open(ctx, store.Options{Database: cfg.Store.Database, Payloads: cfg.Store.Payloads, Spool: cfg.Store.Spool})
+	opts, err := StoreOptions(cfg)
+	if err == nil {
+		n.store, err = store.Open(ctx, opts)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +36,7 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 	}
 	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log})
 	if err == nil {
-		n.broker, err = newBroker(cfg.Broker, n.store, n.gateway, log)
+		n.broker, err = newBroker(cfg.Broker, cfg.Retention.Events, n.store, n.gateway, log)
 	}
 	if err == nil {
 		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, BrokerURL: cfg.Broker.URL,

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/folder"
@@ -115,6 +116,7 @@ func (s *Server) Run(ctx context.Context) error {
 	// The API goes last: it tells load balancers that we are unready, and takes the backend's last acks.
 	s.api.Stop()
 	s.log.Info("stopping")
+	time.Sleep(s.config.StopDelay)
 	err := s.partners.shutdown()
 	work.Wait()
 	err = errors.Join(err, s.rest.shutdown(), folder.ForgetAPI(s.config), s.store.Close())

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,14 +19,15 @@ import (
 // Postgres is a throwaway server, run from the installed binaries on loopback. It starts at its first use.
 // A package keeps one for all its tests, and closes it in TestMain.
 type Postgres struct {
-	once    sync.Once
-	missing bool
-	err     error
-	bin     string
-	dir     string
-	port    int
-	janitor *exec.Cmd
-	alive   io.Closer // the janitor's input, which ends with this process at the latest
+	once     sync.Once
+	missing  bool
+	err      error
+	bin      string
+	dir      string
+	port     int
+	portLock io.Closer
+	janitor  *exec.Cmd
+	alive    io.Closer // the janitor's input, which ends with this process at the latest
 }
 
 // Databases runs a test twice: with the path of a new SQLite file, and with the URL of a new PostgreSQL database.
@@ -84,12 +84,9 @@ func (p *Postgres) create() (err error) {
 	if err := p.startJanitor(); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	if p.port, p.portLock, err = ReservePort(); err != nil {
 		return err
 	}
-	p.port = listener.Addr().(*net.TCPAddr).Port
-	_ = listener.Close()
 	if err := p.run("initdb", "--no-sync", "--auth=trust", "--username=msh", "--encoding=UTF8", "--locale=C", "data"); err != nil {
 		return err
 	}
@@ -121,6 +118,9 @@ func (p *Postgres) Close() {
 	if p.alive != nil {
 		_ = p.alive.Close()
 		_ = p.janitor.Wait()
+	}
+	if p.portLock != nil {
+		_ = p.portLock.Close()
 	}
 }
 

@@ -19,17 +19,19 @@ CREATE TABLE messages (
   fingerprint     {blob} NOT NULL,
   idempotency_key {key},
   ack_lease       TEXT,          -- the lease that the backend acknowledged
+  removed         INTEGER NOT NULL DEFAULT 0, -- by retention; bits: 1 the payloads, 2 the evidence
   created_at      BIGINT NOT NULL,
   updated_at      BIGINT NOT NULL
 );
 CREATE INDEX messages_message_id ON messages (message_id);
 CREATE INDEX messages_state ON messages (state, (id || ''));
 CREATE INDEX messages_ref ON messages (ref) WHERE ref IS NOT NULL;
+CREATE INDEX messages_finished ON messages (removed, updated_at) WHERE state || '' IN ('delivered', 'acknowledged', 'sent', 'cancelled');
 -- A signal names a message by its MessageId alone.
 CREATE UNIQUE INDEX messages_sent ON messages (message_id) WHERE direction = 'out';
 CREATE UNIQUE INDEX messages_idempotency ON messages (from_party, idempotency_key) WHERE idempotency_key IS NOT NULL;
 
--- A payload's bytes as they were signed: in the row, or in the payload folder.
+-- A payload's bytes as they were signed: in the row, or as an object in the payload folder or S3.
 CREATE TABLE parts (
   message {key} NOT NULL,
   n       INTEGER NOT NULL,
@@ -37,6 +39,7 @@ CREATE TABLE parts (
   data    {blob},
   PRIMARY KEY (message, n)
 );
+CREATE INDEX parts_object ON parts (object) WHERE object IS NOT NULL;
 
 -- What every attempt to send a message starts from.
 CREATE TABLE frozen (

@@ -32,8 +32,10 @@ CREATE INDEX subscriptions_expiry ON subscriptions (expires_at) WHERE ended_at I
 -- Publications that some consumer still lacks. Before fan-out a publication is a job.
 CREATE TABLE publications (
   seq     BIGINT PRIMARY KEY,
+  message {key}, -- the one that it tells of, which retention must keep
   content {blob} NOT NULL
 );
+CREATE INDEX publications_message ON publications (message) WHERE message IS NOT NULL;
 
 CREATE TABLE notifications (
   subscription {key} NOT NULL,

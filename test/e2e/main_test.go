@@ -12,14 +12,18 @@ import (
 	"example.com/msh/test/harness"
 )
 
-// postgres is shared, so a test that crashes a server needs one of its own.
-var postgres testenv.Postgres
+// These are shared, so a test that crashes a server needs one of its own.
+var (
+	postgres    testenv.Postgres
+	objectStore testenv.S3
+)
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, for leases and retries. The command line still has the last word.
 	_ = flag.Set("test.parallel", "8")
 	status := m.Run()
 	postgres.Close()
+	objectStore.Close()
 	os.Exit(status)
 }
 

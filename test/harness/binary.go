@@ -84,7 +84,7 @@ func Binary(t testing.TB) string {
 }
 
 // Command prepares a program that cannot outlive the test process. Its environment is the test's,
-// less the proxy and MSH_ variables.
+// less the proxy, MSH_ and AWS_ variables.
 func Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	j, err := theJanitor()
@@ -93,7 +93,7 @@ func Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.group}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-		if !strings.HasPrefix(name, "MSH_") && !strings.HasSuffix(name, "_PROXY") {
+		if !strings.HasPrefix(name, "MSH_") && !strings.HasPrefix(name, "AWS_") && !strings.HasSuffix(name, "_PROXY") {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}

@@ -1,0 +1,21 @@
+package server
+
+import (
+	"fmt"
+
+	"example.com/msh/internal/config"
+	"example.com/msh/internal/folder"
+	"example.com/msh/store"
+)
+
+// StoreOptions says where a gateway's store is. It reads a file, and opens no connection.
+func StoreOptions(cfg *config.Config) (opts store.Options, err error) {
+	s := cfg.Store
+	opts = store.Options{Database: s.Database, Payloads: s.Payloads, Spool: s.Spool, S3: s.S3}
+	if s.S3CA != "" {
+		if opts.S3.Roots, err = folder.CertPool(s.S3CA); err != nil {
+			return opts, fmt.Errorf("store.s3.ca: %w", err)
+		}
+	}
+	return opts, nil
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// withPayloads gives a message parts, described as the gateway would.
+func (s fixture) withPayloads(r Reception, contents ...[]byte) Reception {
+	parts, discard := s.blobs(contents...)
+	s.t.Cleanup(discard)
+	r.Parts = parts
+	for _, content := range contents {
+		size := int64(len(content))
+		r.Message.Payloads = append(r.Message.Payloads, Payload{Size: size, PartSize: size, SHA256: fmt.Sprintf("%x", sha256.Sum256(content))})
+	}
+	return r
+}
+
+func (s fixture) findings() (problems []string) {
+	must(s.Check(s.t.Context(), func(f Finding) { problems = append(problems, f.Problem) }))
+	return problems
+}
+
+// populate puts rows in the tables, with values that a copy could get wrong.
+func (s fixture) populate() {
+	ctx := s.t.Context()
+	must(s.CreateToken(ctx, Token{Name: "erp"}, "secret"))
+	ok(s.t, s.Subscribe(ctx, &Subscription{ID: "sub", Terms: []byte("{}")}, 1))
+	ok(s.t, s.Register(ctx, "publisher", "", time.Time{}, 1))
+	must(s.CreateBox(ctx, "box", "", 1))
+	ok(s.t, s.PutInBox(ctx, "box", []Publication{{ID: "p", Body: []byte("\x00\xff")}}, 1))
+	ok(s.t, s.Refuse(ctx, Refusal{ID: NewID(), MessageID: "'\"\\\n<é\u2028>"}))
+
+	acknowledged := s.submitLarge()
+	s.begin()(OutcomeSent, Ending{State: AwaitingReceipt})
+	must(s.RecordCallback(ctx, acknowledged.ID, receipt))
+	s.settleFanOut("sub")
+	s.offer(time.Hour)
+	s.submit()
+
+	var compressed bytes.Buffer
+	w := gzip.NewWriter(&compressed)
+	must(w.Write(large))
+	ok(s.t, w.Close())
+	r := s.withPayloads(reception(), compressed.Bytes(), large, nil)
+	r.Message.Payloads[0] = r.Message.Payloads[1]
+	r.Message.Payloads[0].Compressed, r.Message.Payloads[0].PartSize = true, int64(compressed.Len())
+	r.Window, r.Evidence = 1<<62, Evidence{Envelope: []byte{}}
+	s.receive(r)
+}
+
+func TestCheckFindsEachKindOfDamage(t *testing.T) {
+	t.Parallel()
+	object := func(s fixture) string { return folder(s.opts.Payloads).path(s.objectNames()[0]) }
+	statement := func(text string) func(fixture) { return func(s fixture) { s.sql(text) } }
+	damages := map[string]func(fixture){
+		"pending, and in no queue":   statement(`UPDATE jobs SET kind = 'other' WHERE kind = 'push'`),
+		"not in the inbox":           statement(`DELETE FROM jobs WHERE kind = 'inbox'`),
+		"missing or needs none":      statement(`UPDATE messages SET state = 'failed' WHERE state = 'queued'`),
+		"waits behind nothing":       statement(`UPDATE jobs SET due_at = NULL, order_key = 'line' WHERE kind = 'inbox'`),
+		"no sequence carries":        statement(`UPDATE jobs SET due_at = NULL WHERE kind = 'push'`),
+		"held, and in no sequence":   statement(`UPDATE messages SET state = 'held' WHERE direction = 'in'`),
+		"no job for its timers":      statement(`INSERT INTO sequences VALUES ('s', 'in', 'open', '', NULL, NULL, NULL, '', '', '', '{}')`),
+		"envelope to send":           statement(`DELETE FROM frozen`),
+		"evidence is missing":        statement(`DELETE FROM evidence`),
+		"depth is miscounted":        statement(`UPDATE channels SET depth = 2`),
+		"backlog is miscounted":      statement(`DELETE FROM notifications`),
+		"no job sends it":            statement(`DELETE FROM jobs WHERE kind = 'notify'`),
+		"backlog is missing":         statement(`DELETE FROM publications`),
+		"size is miscounted":         statement(`DELETE FROM jobs WHERE kind = 'box'`),
+		"has rows in signals":        statement(`DELETE FROM messages WHERE state = 'acknowledged'`),
+		"payload 2 is missing":       statement(`DELETE FROM parts WHERE n = 2`),
+		"payload 0 has other bytes":  statement(`UPDATE parts SET data = substr(data, 1, 100) WHERE object IS NULL`),
+		"no message has this":        statement(`DELETE FROM parts WHERE n = 1`),
+		"is missing":                 func(s fixture) { ok(s.t, os.Remove(object(s))) },
+		"other bytes than were stor": func(s fixture) { ok(s.t, os.WriteFile(object(s), bytes.ToUpper(large), 0o600)) },
+	}
+	postgres.Databases(t, func(t *testing.T, database string) {
+		whole := open(t, options(t, database))
+		whole.populate()
+		equal(t, "a whole store", whole.findings(), nil)
+	})
+	for want, damage := range damages {
+		s := open(t, sqliteOptions(t))
+		s.populate()
+		damage(s)
+		if got := s.findings(); !slices.ContainsFunc(got, func(problem string) bool { return strings.Contains(problem, want) }) {
+			t.Errorf("found %q, want %q", got, want)
+		}
+	}
+}
+
+func TestCheckFindsADamagedIndex(t *testing.T) {
+	t.Parallel()
+	s := open(t, sqliteOptions(t))
+	s.populate()
+	ok(t, s.Close())
+	file := must(os.ReadFile(s.opts.Database))
+	ok(t, os.WriteFile(s.opts.Database, bytes.Replace(file, []byte("invoices globex"), []byte("invoices globeX"), 1), 0o600))
+	equal(t, "it is found", slices.Contains(open(t, s.opts).findings(), "the database file is damaged"), true)
+}

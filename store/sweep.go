@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrRemoved refuses what needs payloads or evidence whose retention has ended.
+var ErrRemoved = errors.New("its retention has ended")
+
+// Retention says how long things are kept after a message is finished: delivered, acknowledged, sent or cancelled,
+// and waited for by no subscriber. Zero is for ever.
+type Retention struct {
+	Payloads time.Duration
+	Evidence time.Duration // envelopes, Receipts, certificates and the partner's raw answers
+	Events   time.Duration // refusals, and the record of a message whose payloads and evidence are gone
+}
+
+// The bits of messages.removed.
+const (
+	removedPayloads = 1 << iota
+	removedEvidence
+)
+
+// Sweep removes what has had its time. Any number of nodes may sweep at once.
+func (s *Store) Sweep(ctx context.Context, keep Retention) error {
+	return errors.Join(
+		s.sweepSeen(ctx),
+		s.sweepRefusals(ctx, keep.Events),
+		s.sweepMessages(ctx, keep.Payloads, []int{0, removedEvidence}, (*tx).removePayloads),
+		s.sweepMessages(ctx, keep.Evidence, []int{0, removedPayloads}, (*tx).removeEvidence),
+		s.sweepMessages(ctx, keep.Events, []int{removedPayloads | removedEvidence}, (*tx).removeMessage),
+		s.sweepOrphans(ctx),
+		s.checkPlace(ctx),
+	)
+}
+
+func (s *Store) sweepSeen(ctx context.Context) error {
+	// Small batches keep the writer free for messages.
+	const batch = 1000
+	for removed := batch; removed == batch; {
+		err := s.write(ctx, func(t *tx) error {
+			removed = 0
+			expired := `SELECT ` + t.dialect.rowID + ` FROM seen WHERE expires_at < $1 ORDER BY expires_at LIMIT $2` + t.dialect.skipLocked
+			t.rows(`DELETE FROM seen WHERE `+t.dialect.rowID+` `+fmt.Sprintf(t.dialect.among, expired)+` RETURNING 1`,
+				args{t.now, batch}, func(scanner) error { removed++; return nil })
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) sweepRefusals(ctx context.Context, keep time.Duration) error {
+	return s.write(ctx, func(t *tx) error {
+		t.exec(`DELETE FROM refusals WHERE id <= (SELECT id FROM refusals ORDER BY id DESC LIMIT 1 OFFSET $1)`, keptRefusals)
+		if keep > 0 {
+			t.exec(`DELETE FROM refusals WHERE created_at < $1`, t.now.Add(-keep))
+		}
+		return nil
+	})
+}
+
+// sweepMessages calls remove for the finished messages at some stages of removal.
+func (s *Store) sweepMessages(ctx context.Context, keep time.Duration, stages []int, remove func(*tx, string)) error {
+	if keep == 0 {
+		return nil
+	}
+	for _, stage := range stages {
+		var from int64 // passes over the messages that somebody waits for
+		for more := true; more; {
+			var ids []string
+			last := from
+			err := s.write(ctx, func(t *tx) error {
+				ids, last = t.finished(stage, from, t.now.Add(-keep))
+				for _, id := range ids {
+					// Asked only now that the message is locked, since a redelivery may have come between.
+					if !t.row(`SELECT 1 WHERE `+fmt.Sprintf(awaited, "$1"), args{id}) {
+						remove(t, id)
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			from, more = last, len(ids) == messageBatch
+		}
+	}
+	return nil
+}
+
+const (
+	messageBatch = 100
+	awaited      = `(EXISTS (SELECT 1 FROM jobs WHERE subject = %[1]s) OR EXISTS (SELECT 1 FROM publications WHERE message = %[1]s))`
+)
+
+// finished locks messages that were finished in a span of time, and returns when the last of them was.
+func (t *tx) finished(stage int, from int64, before time.Time) (ids []string, last int64) {
+	// The condition on the state is that of the index messages_finished. The subquery keeps PostgreSQL from making a join.
+	t.rows(`SELECT id, updated_at FROM messages WHERE state || '' IN ('delivered', 'acknowledged', 'sent', 'cancelled')
+		AND removed = $1 AND updated_at >= $2 AND updated_at < $3 AND (SELECT NOT `+fmt.Sprintf(awaited, "messages.id")+`)
+		ORDER BY updated_at LIMIT $4`+t.dialect.skipLocked, args{stage, from, before, messageBatch}, func(r scanner) error {
+		ids = append(ids, "")
+		return r.Scan(&ids[len(ids)-1], &last)
+	})
+	return ids, last
+}
+
+func (t *tx) removePayloads(id string) {
+	t.exec(`INSERT INTO jobs (kind, destination, subject, created_at, first_due_at, due_at)
+		SELECT $2, '', object, $3, $3, $3 FROM parts WHERE message = $1 AND object || '' IS NOT NULL`, id, kindOrphan, t.now)
+	t.exec(`DELETE FROM parts WHERE message = $1`, id)
+	t.exec(`UPDATE messages SET removed = removed | $2 WHERE id = $1`, id, removedPayloads)
+}
+
+func (t *tx) removeEvidence(id string) {
+	for _, table := range []string{"evidence", "frozen", "signals"} {
+		t.exec(`DELETE FROM `+table+` WHERE message = $1`, id)
+	}
+	t.exec(`UPDATE attempts SET response = NULL WHERE message = $1`, id)
+	t.exec(`UPDATE messages SET removed = removed | $2 WHERE id = $1`, id, removedEvidence)
+}
+
+// removeMessage leaves the duplicate key, which has a time of its own.
+func (t *tx) removeMessage(id string) {
+	t.removeEvidence(id) // a late signal may have added some
+	t.exec(`DELETE FROM attempts WHERE message = $1`, id)
+	t.exec(`DELETE FROM messages WHERE id = $1`, id)
+}

@@ -1,0 +1,175 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	wakeChannel = "msh"
+	// wakePause bounds how often a node tells the others; hints that come meanwhile are merged.
+	wakePause = 20 * time.Millisecond
+	// wakeHorizon is how far ahead a due time is worth telling. The polls find the rest.
+	wakeHorizon = 2 * time.Second
+	// A NOTIFY takes less than 8,000 bytes.
+	wakeSize, wakeBacklog = 7900, 10_000
+	heartbeat             = 10 * time.Second
+)
+
+// waker carries hints between the nodes on one PostgreSQL database. It sends them after the commit and not in it,
+// because transactions that NOTIFY commit one at a time.
+type waker struct {
+	store  *Store
+	engine postgresEngine
+	node   string
+	stop   func()
+
+	mu      sync.Mutex
+	pending map[[2]string]time.Time // the earliest due time, by topic and destination
+	ring    chan struct{}
+}
+
+// wakeCall is the payload of a NOTIFY.
+type wakeCall struct {
+	Node  string            `json:"node"`
+	Hints []json.RawMessage `json:"hints"`
+}
+
+type wireHint struct {
+	Topic       string `json:"t"`
+	Destination string `json:"d,omitempty"`
+	Due         int64  `json:"at,omitempty"`
+}
+
+func startWaker(s *Store, e postgresEngine) *waker {
+	w := &waker{store: s, engine: e, node: rand.Text(), pending: map[[2]string]time.Time{}, ring: make(chan struct{}, 1)}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { w.keepTelling(ctx) })
+	running.Go(func() {
+		for w.listen(ctx); pause(ctx, time.Second); {
+			w.listen(ctx)
+		}
+	})
+	w.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	return w
+}
+
+func (w *waker) add(hints []hint) {
+	horizon := w.store.Now().Add(wakeHorizon)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, h := range hints {
+		key := [2]string{h.topic, h.destination}
+		if due, known := w.pending[key]; h.due.Before(horizon) && (known && h.due.Before(due) || !known && len(w.pending) < wakeBacklog) {
+			w.pending[key] = h.due
+			select {
+			case w.ring <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (w *waker) keepTelling(ctx context.Context) {
+	for {
+		select {
+		case <-w.ring:
+		case <-ctx.Done():
+			return
+		}
+		var batch pgx.Batch
+		for _, call := range w.takeCalls() {
+			batch.Queue(`SELECT pg_notify($1, $2)`, wakeChannel, call)
+		}
+		sending, cancel := context.WithTimeout(ctx, heartbeat)
+		_ = w.engine.pool.SendBatch(sending, &batch).Close() // the polls find what is missed
+		cancel()
+		pause(ctx, wakePause)
+	}
+}
+
+func (w *waker) takeCalls() (payloads []string) {
+	w.mu.Lock()
+	pending := w.pending
+	w.pending = map[[2]string]time.Time{}
+	w.mu.Unlock()
+	const room = wakeSize - 100 // less the node's name and the brackets
+	call, size := wakeCall{Node: w.node}, 0
+	flush := func() {
+		if payload, err := json.Marshal(call); err == nil && size > 0 {
+			payloads = append(payloads, string(payload))
+		}
+		call.Hints, size = nil, 0
+	}
+	for key, due := range pending {
+		text, err := json.Marshal(wireHint{key[0], key[1], max(due.UnixMicro(), 0)})
+		if err != nil || len(text) >= room {
+			continue
+		}
+		if size+len(text) >= room {
+			flush()
+		}
+		call.Hints, size = append(call.Hints, text), size+len(text)+1
+	}
+	flush()
+	return payloads
+}
+
+// listen returns when its connection fails.
+func (w *waker) listen(ctx context.Context) {
+	conn, err := pgx.ConnectConfig(ctx, w.engine.config)
+	if err != nil {
+		return
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	for ctx.Err() == nil {
+		round, cancel := context.WithTimeout(ctx, heartbeat)
+		// Said again at each round, it finds a connection that has died in silence.
+		_, err := conn.Exec(round, "LISTEN "+wakeChannel)
+		listening := err == nil
+		for listening && err == nil {
+			var n *pgconn.Notification
+			if n, err = conn.WaitForNotification(round); err == nil {
+				w.hear(n.Payload)
+			}
+		}
+		cancel()
+		if !listening || conn.IsClosed() || !pgconn.Timeout(err) {
+			return
+		}
+	}
+}
+
+func (w *waker) hear(payload string) {
+	var call wakeCall
+	if json.Unmarshal([]byte(payload), &call) != nil || call.Node == w.node {
+		return
+	}
+	var hints []hint
+	for _, text := range call.Hints {
+		if h := (wireHint{}); json.Unmarshal(text, &h) == nil {
+			hints = append(hints, hint{h.Topic, h.Destination, time.UnixMicro(h.Due)})
+		}
+	}
+	w.store.watchers.send(hints)
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
