@@ -88,7 +88,7 @@ func TestRetentionKeepsAllThatIsUndelivered(t *testing.T) {
 		for _, step := range []func(){
 			func() { s.settleFanOut("sub") },
 			func() {
-				seq := must(s.Backlog(ctx, "sub", 1))[0]
+				seq := must(s.Backlog(ctx, "sub", 0, 1))[0]
 				ok(t, s.MoveToBox(ctx, "box", []Publication{*must(s.Publication(ctx, seq))}, 1,
 					Progress{Subscription: "sub", Job: s.lease(KindNotify, "sub"), Through: seq}))
 			},
