@@ -13,7 +13,7 @@ const (
 	ScopeReceive   = "receive"   // use the inbox, and read inbound messages and their payloads
 	ScopeSubscribe = "subscribe" // subscribe, watch, and use message boxes
 	ScopePublish   = "publish"   // publish on topics outside as4/
-	ScopeRead      = "read"      // read everything but tokens
+	ScopeRead      = "read"      // read everything but tokens and the broker
 	ScopeAdmin     = "admin"     // everything
 )
 

@@ -58,10 +58,7 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 	began := time.Now()
 	for room := batchSize; room > 0 && time.Since(began) < batchTime; room-- {
 		if e := b.live.get(id); e != nil && len(backlog) == 0 && through > 0 {
-			if backlog, err = b.awaitMore(running, e, through, room); err != nil {
-				b.report(running, "read a backlog", err, false)
-				break // it is no failure of the consumer's
-			}
+			backlog = b.awaitMore(running, e, through, room)
 		}
 		e := b.live.get(id)
 		if e == nil || e.State == Paused || running.Err() != nil || len(backlog) == 0 {
@@ -76,18 +73,22 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 }
 
 // awaitMore returns what this node fans out within batchGap. What another does is left for the next batch.
-func (b *Broker) awaitMore(ctx context.Context, e *entry, after int64, limit int) (backlog []int64, err error) {
-	for gap := time.After(batchGap); len(backlog) == 0 && err == nil; {
+func (b *Broker) awaitMore(ctx context.Context, e *entry, after int64, limit int) []int64 {
+	for gap := time.After(batchGap); ; {
 		select {
 		case <-e.more:
-			backlog, err = b.store.Backlog(ctx, e.ID, after, limit)
+			backlog, err := b.store.Backlog(ctx, e.ID, after, limit)
+			if b.report(ctx, "read a backlog", err, false) {
+				return nil
+			} else if len(backlog) > 0 {
+				return backlog
+			}
 		case <-gap:
-			return nil, nil
+			return nil
 		case <-ctx.Done():
-			return nil, nil
+			return nil
 		}
 	}
-	return backlog, err
 }
 
 func (b *Broker) notify(ctx context.Context, e *entry, seq int64) error {

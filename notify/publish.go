@@ -100,11 +100,13 @@ func (b *Broker) accept(c Caller, events []Event) (list []store.Publication, ids
 	for _, e := range events {
 		if e.Topic, err = e.Topic.canonical(); err != nil {
 			return nil, nil, err
-		} else if e.Payload == nil {
+		}
+		switch {
+		case e.Payload == nil:
 			return nil, nil, fmt.Errorf("%w: it has no payload", ErrEvent)
-		} else if !validAction(e.Action) {
+		case !validAction(e.Action):
 			return nil, nil, fmt.Errorf("%w: the action %.100q is no URI in ASCII of at most %d bytes", ErrEvent, e.Action, maxAction)
-		} else if strings.HasPrefix(e.Action, "urn:msh:") { // consumers take such an action for the gateway's word
+		case strings.HasPrefix(e.Action, "urn:msh:"): // consumers take such an action for the gateway's word
 			e.Action = ""
 		}
 		ids = append(ids, store.NewID())

@@ -20,7 +20,7 @@ func selects(e TopicExpression, topic Topic) bool {
 func TestWhatExpressionsSelect(t *testing.T) {
 	all := strings.Fields("p:a p:a/b p:a/c p:a/b/c p:a/q:b p:z q:a a a/b")
 	for expression, want := range map[string]string{
-		"p:a": "p:a", " same:a/same:b\n": "p:a/b", "p:a/*": "p:a/b p:a/c p:a/q:b", "p:a/*/c": "p:a/b/c", "p:a/q:b": "p:a/q:b",
+		"p:a": "p:a", "\n same:a/same:b \n": "p:a/b", "p:a/*": "p:a/b p:a/c p:a/q:b", "p:a/*/c": "p:a/b/c", "p:a/q:b": "p:a/q:b",
 		"p:a//*": "p:a/b p:a/c p:a/b/c p:a/q:b", "p:a//.": "p:a p:a/b p:a/c p:a/b/c p:a/q:b", "p:a//c": "p:a/c p:a/b/c", "p:*": "p:a p:z",
 		"p://*": "p:a p:a/b p:a/c p:a/b/c p:a/q:b p:z", "p://c|q:a|p:a/c": "p:a/c p:a/b/c q:a", "a/.": "a", "//*": "a a/b", "{urn:q}a": "q:a",
 	} {
