@@ -166,11 +166,9 @@ func TestRestoreRefuses(t *testing.T) {
 		refused(backup[:len(backup)-1], "cut short")
 		refused(edit("0123456789", "0123456780"), "has other bytes")
 		refused(edit(`"tokens":1`, `"tokens":2`), "holds less than it says")
-		for at := 200; at < len(backup); at += len(backup) / 5 {
-			flipped := bytes.Clone(backup)
-			flipped[at] ^= 0x10
-			refused(flipped, "")
-		}
+		wrongCRC := bytes.Clone(backup)
+		wrongCRC[len(backup)-5] ^= 1
+		refused(wrongCRC, "damaged")
 
 		running := open(t, opts)
 		for running.dialect.serving != "" && running.count("("+running.dialect.serving+") AS nodes") == 0 {

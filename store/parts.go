@@ -55,21 +55,23 @@ func (s *Store) writeWithParts(ctx context.Context, parts []*Blob, f func(*tx) e
 	if len(large) == 0 {
 		return s.write(ctx, f)
 	}
-	err := s.upload(ctx, large)
-	if err == nil {
-		err = s.write(ctx, func(t *tx) error {
-			for _, part := range large {
-				// Once the sweep has leased the job, the object may be gone.
-				if !t.row(`DELETE FROM jobs WHERE subject = $1 AND attempts = 0 RETURNING 1`, args{part.object}) {
-					return fmt.Errorf("storing the payloads took over %v", uploadTime)
-				}
-			}
-			return f(t)
-		})
+	if err := s.upload(ctx, large); err != nil {
+		// The jobs stay, since a put that has failed for us may yet take effect.
+		abandon(ctx, large, s.objects.remove)
+		return err
 	}
+	err := s.write(ctx, func(t *tx) error {
+		for _, part := range large {
+			// Once the sweep has leased the job, the object may be gone.
+			if !t.row(`DELETE FROM jobs WHERE subject = $1 AND attempts = 0 RETURNING 1`, args{part.object}) {
+				return fmt.Errorf("storing the payloads took over %v", uploadTime)
+			}
+		}
+		return f(t)
+	})
 	// If the rows may exist, so must their objects.
 	if err != nil && !errors.Is(err, errUncertain) {
-		s.abandon(ctx, large)
+		abandon(ctx, large, s.removeObject)
 	}
 	return err
 }
@@ -90,11 +92,11 @@ func (s *Store) upload(ctx context.Context, parts []*Blob) error {
 }
 
 // abandon frees the space at once if it can, and else leaves that to the sweep.
-func (s *Store) abandon(ctx context.Context, parts []*Blob) {
+func abandon(ctx context.Context, parts []*Blob, remove func(context.Context, string) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	for _, part := range parts {
-		if s.removeObject(ctx, part.object) != nil {
+		if remove(ctx, part.object) != nil {
 			return
 		}
 	}

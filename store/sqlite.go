@@ -230,19 +230,20 @@ func (e *sqliteEngine) nextGroup() []*member {
 // commit runs each member in a savepoint, and returns an error only if the whole transaction fell.
 func (e *sqliteEngine) commit(group []*member) (err error) {
 	w := e.writer
-	if err := w.exec("BEGIN IMMEDIATE", nil); err != nil {
-		return err
-	}
 	defer func() {
 		if err != nil {
 			_ = w.exec("ROLLBACK", nil) // SQLite has often done so already
 		}
 	}()
+	if err := w.exec("BEGIN IMMEDIATE", nil); err != nil {
+		return err
+	}
 	for _, m := range group {
 		if err := w.exec("SAVEPOINT member", nil); err != nil {
 			return err
 		}
-		if m.err = m.run(w); m.err != nil && w.exec("ROLLBACK TO member", nil) != nil {
+		// SQLite takes a failed read for corruption, and then refuses to write until a whole transaction is rolled back.
+		if m.err = m.run(w); sqliteCode(m.err) != 0 || m.err != nil && w.exec("ROLLBACK TO member", nil) != nil {
 			return m.err
 		}
 		if err := w.exec("RELEASE member", nil); err != nil {
