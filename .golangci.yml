@@ -23,6 +23,7 @@ linters:
           deny: [*ours]
           allow:
             - example.com/msh/internal/cache
+            - example.com/msh/internal/pki/rsakey
         discovery-and-sbdh:
           files: ["!$test", "**/internal/discovery/*.go", "**/internal/sbdh/*.go"]
           list-mode: lax

@@ -1,16 +1,26 @@
-.PHONY: build test lint interop bench
+.PHONY: build build-libcrypto test test-libcrypto lint interop bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/msh ./cmd/msh
+
+# RSA by OpenSSL 3, which is up to three times as fast. It needs a C compiler and libssl-dev, and libssl3 to run.
+build-libcrypto:
+	CGO_ENABLED=1 go build -trimpath -tags libcrypto -o bin/msh ./cmd/msh
 
 # A test that lacks PostgreSQL, a tool or the corpus (MSH_CORPUS) skips and says so. With CI set, it fails.
 test:
 	@scripts/go-test ./...
 
+test-libcrypto:
+	@scripts/go-test -tags libcrypto ./internal/pki/... ./internal/wssec
+	go run -tags libcrypto ./cmd/msh version | grep 'RSA by OpenSSL'
+	go run -tags libcrypto ./cmd/msh demo >/dev/null
+
 lint:
 	go build ./...
 	go mod tidy -diff
 	golangci-lint run
+	golangci-lint run --build-tags libcrypto ./internal/pki/rsakey
 	shellcheck .ci/run scripts/*
 	$(MAKE) -C test/interop lint
 

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"example.com/msh/internal/pki/rsakey"
 )
 
 // buildInfo says which program this is.
@@ -12,10 +14,11 @@ type buildInfo struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
+	RSA      string `json:"rsa"` // what does its private-key operations
 }
 
 func thisBuild() buildInfo {
-	b := buildInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b := buildInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, RSA: rsakey.Library()}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		b.Version = info.Main.Version
 	}
@@ -27,7 +30,7 @@ func (c *cli) versionCommand() *cobra.Command {
 		Use: "version", Short: "Print the version", Example: "  msh version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			b := thisBuild()
-			return c.report(b, func() { c.say("msh %s, %s, %s", b.Version, b.Go, b.Platform) })
+			return c.report(b, func() { c.say("msh %s, %s, %s, RSA by %s", b.Version, b.Go, b.Platform, b.RSA) })
 		},
 	}
 }

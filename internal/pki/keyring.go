@@ -2,6 +2,7 @@ package pki
 
 import (
 	"crypto"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/msh/internal/pki/rsakey"
 )
 
 // Keyring holds private keys, found by their public key. It is safe for concurrent use; a nil one is empty.
@@ -23,6 +26,11 @@ func NewKeyring(keys ...crypto.PrivateKey) (*Keyring, error) {
 		spki, err := x509.MarshalPKIXPublicKey(publicHalf(key))
 		if err != nil {
 			return nil, fmt.Errorf("private key of type %T: %w", key, err)
+		}
+		if private, ok := key.(*rsa.PrivateKey); ok {
+			if key, err = rsakey.New(private); err != nil {
+				return nil, err
+			}
 		}
 		k.keys[string(spki)] = key
 	}
