@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/testenv"
 )
 
 // Invoices is the least P-Mode between the nodes of [Pair], with quick retries. Append lines to change it.
@@ -37,6 +38,13 @@ type Options struct {
 	InitArgs []string
 	// Env holds NAME=VALUE for the server and for commands.
 	Env []string
+}
+
+// Cluster gives an empty store that a node and its clones share.
+func Cluster(t testing.TB, database *testenv.Postgres, payloads *testenv.S3) Options {
+	t.Helper()
+	place := payloads.NewPrefix(t)
+	return Options{Database: database.NewDatabase(t), Settings: "store: {payloads: " + Quote(place) + "}", Env: payloads.Env()}
 }
 
 // Node is a gateway's folder, and the process that serves it, if one runs.
