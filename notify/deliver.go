@@ -61,7 +61,7 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 			backlog = b.awaitMore(running, e, through, room)
 		}
 		e := b.live.get(id)
-		if e == nil || e.State == Paused || running.Err() != nil || len(backlog) == 0 {
+		if stopping := running.Err() != nil; stopping || e == nil || e.State == Paused || len(backlog) == 0 {
 			break
 		}
 		if err := b.notify(ctx, e, backlog[0]); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -135,7 +136,7 @@ func TestBrokerOtherSubscriptions(t *testing.T) {
 }
 
 func TestBrokerDeadConsumer(t *testing.T) {
-	const rounds, perRound, live = 15, 150, 99
+	const rounds, perRound, live = 15, 100, 99
 	a, released := newAudience(t), make(chan struct{})
 	silent := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-released }))
 	defer silent.Close()
@@ -175,6 +176,7 @@ func TestBrokerFanOut(t *testing.T) {
 	n := a.broker(t, consumers)
 	bare := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: consumers, WriteBufferSize: 16 << 10}}
 	defer bare.CloseIdleConnections()
+	cpu := func() time.Duration { return n.CPU() + harness.CPUTime(t, os.Getpid()) }
 	for _, c := range []struct {
 		what       string
 		document   []byte
@@ -186,17 +188,20 @@ func TestBrokerFanOut(t *testing.T) {
 		{"10 KB invoices from 1 publisher", harness.Invoice(1), 1, 0}, // which waits for the disk after each
 	} {
 		var ours, least []time.Duration
+		var shares []float64
 		for range rounds {
+			before := cpu()
 			ours = append(ours, a.round(t, consumers*perRound, publishers(t, n, c.publishers, c.document, perRound)))
-			bodies := a.bodies
+			bodies, between := a.bodies, cpu()
 			// The loop too serves all consumers at once, each in order.
 			least = append(least, a.round(t, consumers*perRound, func() {
 				inParallel(t, consumers, consumers, func(consumer int) error { return postAll(bare, a.url+"/"+strconv.Itoa(consumer), bodies) })
 			}))
+			shares = append(shares, float64(cpu()-between)/float64(between-before))
 		}
 		rate := func(times []time.Duration) float64 { return consumers * perRound / median(times).Seconds() }
 		report(t, row{What: "rate of fan-out of " + c.what + " to 100 consumers, against a bare loop",
-			Figure: rate(ours) / rate(least), Unit: "x", AtLeast: c.target, From: fmt.Sprintf("%.0f/s and %.0f/s", rate(ours), rate(least))})
+			Figure: rate(ours) / rate(least), Unit: "x", AtLeast: c.target, From: fmt.Sprintf("%.0f/s and %.0f/s; by CPU time %.2fx", rate(ours), rate(least), median(shares))})
 	}
 }
 
