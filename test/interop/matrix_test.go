@@ -15,7 +15,7 @@ func TestPhase4(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "-XX:TieredStopAtLevel=1") // a short run does not repay the second compiler
 	for name, group := range map[string]func(*testing.T, *stage){
-		"push": testPush, "signals": testSignals, "pull": testPull, "field faults": testFieldFaults,
+		"push": testPush, "signals": testSignals, "pull": testPull, "peppol": testPeppol, "field faults": testFieldFaults,
 	} {
 		t.Run(name, func(t *testing.T) { t.Parallel(); group(t, s) })
 	}

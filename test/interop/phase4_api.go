@@ -24,6 +24,8 @@ type PMode struct {
 	// Large lets phase4 decrypt parts beyond a few megabytes, for which Java 17's AES-GCM is too slow.
 	// It switches the whole JVM to Bouncy Castle's from then on, so keep it out of benchmarks of small messages.
 	Large bool `json:"large,omitempty"`
+	// Peppol adds to Report.Problems what phase4's Peppol validator and SBDH reader find. It refuses nothing.
+	Peppol bool `json:"peppol,omitempty"`
 	// Discard is for benchmarks: pushed payloads are read to their end, and nothing is hashed or reported.
 	Discard bool `json:"discard,omitempty"`
 }

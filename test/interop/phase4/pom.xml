@@ -17,6 +17,16 @@
       <version>4.4.1</version>
     </dependency>
     <dependency>
+      <groupId>com.helger.phase4</groupId>
+      <artifactId>phase4-profile-peppol</artifactId>
+      <version>4.4.1</version>
+    </dependency>
+    <dependency>
+      <groupId>com.helger.peppol</groupId>
+      <artifactId>peppol-sbdh</artifactId>
+      <version>12.4.0</version>
+    </dependency>
+    <dependency>
       <groupId>com.google.code.gson</groupId>
       <artifactId>gson</artifactId>
       <version>2.13.2</version>

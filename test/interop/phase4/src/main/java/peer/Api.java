@@ -40,6 +40,7 @@ final class Api {
       String refuse,
       boolean callback,
       boolean large,
+      boolean peppol,
       boolean discard) {}
 
   record Part(

@@ -101,6 +101,7 @@ final class Reading implements IAS4SignalMessageValidationResultHandler {
     if (message.getEbmsUserMessage() != null) {
       accept(message);
     } else if (message.getEbmsReceipt() != null) {
+      checkPeppol(message);
       var original = endpoint.sent.get(message.getRefToMessageID());
       if (original == null) {
         problems.add("the Receipt is for a message that was not sent under this P-Mode");
@@ -136,8 +137,15 @@ final class Reading implements IAS4SignalMessageValidationResultHandler {
         throw new UncheckedIOException(e);
       }
     }
+    checkPeppol(message);
     if (!endpoint.config.discard()) {
       endpoint.accepted.put(message.getMessageID(), message);
+    }
+  }
+
+  private void checkPeppol(IAS4IncomingMessageState message) {
+    if (endpoint.config.peppol()) {
+      problems.addAll(PeppolRules.problems(message));
     }
   }
 
