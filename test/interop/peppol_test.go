@@ -61,7 +61,7 @@ func (p *peppolPair) requireInvoice(t *testing.T, envelope string) {
 		t.Errorf("received as %+v", d)
 	}
 	_, want, _ := bytes.Cut(harness.PeppolInvoice(1, theirParticipant, ourParticipant), []byte("<cbc:CustomizationID>"))
-	start, rest, _ := bytes.Cut(p.msh.Document(got.ID), []byte("<cbc:CustomizationID>"))
+	start, rest, _ := bytes.Cut(bytes.ReplaceAll(p.msh.Document(got.ID), []byte("&#223;"), []byte("ß")), []byte("<cbc:CustomizationID>"))
 	if !bytes.Equal(bytes.TrimSpace(rest), bytes.TrimSpace(want)) || !bytes.Contains(start, []byte("xmlns:cbc=")) || bytes.Contains(start, []byte("StandardBusiness")) {
 		t.Errorf("the document is %s…%s", start, rest)
 	}
