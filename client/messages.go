@@ -36,6 +36,7 @@ const (
 
 // The states of an inbound message.
 const (
+	Held      State = "held" // behind a gap in its sequence
 	Received  State = "received"
 	Delivered State = "delivered" // the backend acknowledged it
 	Parked    State = "parked"    // the backend refused it too often
@@ -48,7 +49,7 @@ func (s State) Pending() bool { return s == Queued || s == AwaitingReceipt }
 type Message struct {
 	ID             string     `json:"id" doc:"The gateway's own id, safe in a URL."`
 	Direction      Direction  `json:"direction" enum:"out,in"`
-	State          State      `json:"state" doc:"Out: queued, awaiting_receipt, acknowledged, sent, rejected, unconfirmed, failed, cancelled. In: received, delivered, parked. New states may appear."`
+	State          State      `json:"state" doc:"Out: queued, awaiting_receipt, acknowledged, sent, rejected, unconfirmed, failed, cancelled. In: held, received, delivered, parked. New states may appear."`
 	Version        int        `json:"version" doc:"Grows with each change."`
 	PMode          string     `json:"pmode"`
 	Ref            string     `json:"ref,omitempty" doc:"The backend's own reference."`

@@ -45,6 +45,7 @@ type Subscription struct {
 	ID string `json:"id"`
 	Terms
 	Format    string    `json:"format,omitempty" doc:"webhook, ws-notification or ws-eventing; absent for the document as it is."`
+	Reliable  bool      `json:"reliable,omitempty" doc:"Its notifications travel in a WS-RM sequence."`
 	State     string    `json:"state" doc:"active, paused, blacklisted or ended."`
 	Backlog   int       `json:"backlog" doc:"Notifications that wait; once it has ended, those that were never sent."`
 	Delivered int64     `json:"delivered"`

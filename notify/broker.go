@@ -79,8 +79,9 @@ func (b *Broker) Now() time.Time { return b.store.Now() }
 func (b *Broker) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	for kind, handle := range map[string]func(context.Context, *store.Job) error{
-		store.KindNotify: func(held context.Context, job *store.Job) error { return b.deliver(held, ctx, job) },
-		store.KindEnd:    b.sendEndNotice,
+		store.KindNotify:         func(held context.Context, job *store.Job) error { return b.deliver(held, ctx, job) },
+		store.KindEnd:            b.sendEndNotice,
+		store.KindBrokerSequence: b.tendSequence,
 	} {
 		runner := &queue.Runner{Store: b.store, Kind: kind, Concurrency: 1, Grace: 2 * time.Second, Log: b.log, Handle: handle}
 		work.Go(func() { runner.Run(ctx) })

@@ -57,7 +57,7 @@ func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
 func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []int64) (through int64, err error) {
 	began := time.Now()
 	for room := batchSize; room > 0 && time.Since(began) < batchTime; room-- {
-		if e := b.live.get(id); e != nil && len(backlog) == 0 && through > 0 {
+		if e := b.live.get(id); e != nil && !e.Reliable && len(backlog) == 0 && through > 0 {
 			backlog = b.awaitMore(running, e, through, room)
 		}
 		e := b.live.get(id)
@@ -103,6 +103,8 @@ func (b *Broker) notify(ctx context.Context, e *entry, seq int64) error {
 	parcel := Parcel{ID: stored.ID, Address: e.Address, Subscription: e.Subscription, Publication: publication(stored)}
 	if parcel.Message, err = format.Notification(e.Subscription, parcel.Publication); err != nil {
 		return err
+	} else if e.Reliable {
+		return b.sendInSequence(ctx, seq, parcel)
 	}
 	return b.send(ctx, e.Sink, parcel)
 }

@@ -11,17 +11,18 @@ import (
 
 // Terms are what a subscriber asks for. Their JSON is the stored format.
 type Terms struct {
-	Topic   TopicExpression   `json:"topic,omitempty"`
-	Also    []TopicExpression `json:"also,omitempty"`     // further expressions that must select the topic too
-	XPath   []XPath           `json:"xpath,omitempty"`    // all must hold
-	Sink    string            `json:"sink"`               // SinkBox, or a name in Options.Sinks
-	Address string            `json:"address"`            // what the sink needs: a URL, a name, a box's id
-	EndSink string            `json:"end_sink,omitempty"` // with EndTo, where the end notice goes; else it goes to Address
-	EndTo   string            `json:"end_to,omitempty"`
-	Secret  string            `json:"secret,omitempty"` // for a sink that signs
-	Format  string            `json:"format,omitempty"` // a name in Options.Formats; empty is the payload as it is
-	Data    json.RawMessage   `json:"data,omitempty"`   // whatever else the Format needs; passed on unread
-	Expires time.Time         `json:"-"`                // zero is never
+	Topic    TopicExpression   `json:"topic,omitempty"`
+	Also     []TopicExpression `json:"also,omitempty"`     // further expressions that must select the topic too
+	XPath    []XPath           `json:"xpath,omitempty"`    // all must hold
+	Sink     string            `json:"sink"`               // SinkBox, or a name in Options.Sinks
+	Address  string            `json:"address"`            // what the sink needs: a URL, a name, a box's id
+	EndSink  string            `json:"end_sink,omitempty"` // with EndTo, where the end notice goes; else it goes to Address
+	EndTo    string            `json:"end_to,omitempty"`
+	Secret   string            `json:"secret,omitempty"`   // for a sink that signs
+	Reliable bool              `json:"reliable,omitempty"` // over a WS-RM sequence; for SinkHTTP and a Format that writes SOAP
+	Format   string            `json:"format,omitempty"`   // a name in Options.Formats; empty is the payload as it is
+	Data     json.RawMessage   `json:"data,omitempty"`     // whatever else the Format needs; passed on unread
+	Expires  time.Time         `json:"-"`                  // zero is never
 }
 
 // maxTerms bounds the stored Terms, since every node keeps those of all subscriptions in memory.

@@ -245,6 +245,14 @@ func (l *loader) checkChannel(d draft, leg *Leg) {
 		d.def.keys("reliability").Errorf("%s pulls from the same MPC under %s (%s:%d), and so in the same sequence; use the same assurance and in_order, or another mpc",
 			leg.To.Party, other.PMode, other.File, other.Line)
 	}
+	// A PullRequest names no sender either, so our own parties cannot each have a sequence on one MPC.
+	if i := slices.IndexFunc(l.set.channels[mpc], func(o *Leg) bool {
+		return leg.From.Local && o.To.Party == leg.To.Party && o.From.Party != leg.From.Party && (o.Reliable() || leg.Reliable())
+	}); i >= 0 {
+		other := l.set.channels[mpc][i]
+		d.def.keys("mpc").Errorf("%s pulls from %s on this MPC too (%s:%d); with reliability, each sender needs an mpc of its own",
+			leg.To.Party, other.From.Party, other.File, other.Line)
+	}
 	channel := pair{leg.From.Party, mpc}
 	other := l.receivers[channel]
 	if other == nil {

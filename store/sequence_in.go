@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -123,15 +124,8 @@ func (s *Store) PublishInSequence(ctx context.Context, n NumberedPublications) (
 	a := arrival{Place: n.Place, sender: "publisher " + n.Publisher, id: NewID(), bind: func(locked *Sequence) error { q = locked; return nil }}
 	err = s.write(ctx, func(t *tx) error {
 		return t.arrive(&a, func(repeated, waits bool) error {
-			var first string
-			if repeated {
+			if repeated || t.publishedBefore(&n, &a) {
 				return nil
-			} else if n.MessageID != "" {
-				if t.row(`SELECT message FROM seen WHERE sender = $1 AND message_id = $2`, args{opaqueKey(a.sender), opaqueKey(n.MessageID)}, &first) {
-					t.adopt(n.Place, first)
-					return nil
-				}
-				t.markSeen(a.sender, n.MessageID, a.id, nil, t.now.Add(n.Window))
 			}
 			var encoded [][]byte
 			for i := range n.Publications {
@@ -149,6 +143,29 @@ func (s *Store) PublishInSequence(ctx context.Context, n NumberedPublications) (
 		})
 	})
 	return q, err
+}
+
+// publishedBefore knows a request that has come in another sequence. Its content counts too, and a new number
+// in the same sequence is a new request: some clients give all their messages one MessageID.
+func (t *tx) publishedBefore(n *NumberedPublications, a *arrival) bool {
+	if n.MessageID == "" {
+		return false
+	}
+	content := sha256.New()
+	for _, p := range n.Publications {
+		fmt.Fprintf(content, "%q %q", p.Topic, sha256.Sum256(p.Body))
+	}
+	key := fmt.Sprintf("%x %s", content.Sum(nil), n.MessageID)
+	var first string
+	var sequence []byte
+	if !t.row(`SELECT message, fingerprint FROM seen WHERE sender = $1 AND message_id = $2`, args{opaqueKey(a.sender), opaqueKey(key)}, &first, &sequence) {
+		t.markSeen(a.sender, key, a.id, []byte(n.Sequence), t.now.Add(n.Window))
+		return false
+	} else if string(sequence) == n.Sequence {
+		return false
+	}
+	t.adopt(n.Place, first)
+	return true
 }
 
 // bind lets the first message settle the parties of a sequence, and holds the others to them.

@@ -171,6 +171,9 @@ func (t *tx) arrived(q *Sequence, message string) {
 		seq, _ := strconv.ParseInt(message, 10, 64)
 		if sub, ok := t.lockSubscription(q.To); ok {
 			t.advance(&sub, Progress{Subscription: q.To, Through: seq})
+			if sub.Backlog == 1 { // fan-out gives an empty backlog a new job
+				t.exec(`DELETE FROM jobs WHERE subject = $1 AND kind = 'notify'`, q.To)
+			}
 		}
 	} else if m, err := t.lockMessage(message); err == nil {
 		t.removeJobs(`subject = $1 AND kind IN ('push', 'mpc', 'deadline')`, m.ID)

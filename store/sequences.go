@@ -56,6 +56,7 @@ type Sequence struct {
 	Creator     string                   `json:"creator,omitempty"`     // empty if it proved nothing
 	Request     string                   `json:"request,omitempty"`     // the wsa:MessageID of its CreateSequence
 	Bound       bool                     `json:"bound,omitempty"`       // a first message has settled From and To
+	Unordered   bool                     `json:"unordered,omitempty"`   // its publisher has asked for no order
 	AckDue      bool                     `json:"ack_due,omitempty"`     // an acknowledgement is to go to Endpoint
 	Answered    int64                    `json:"answered,omitempty"`    // our last PullRequest that got its answer
 	Gap         Gap                      `json:"gap,omitzero"`

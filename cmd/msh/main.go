@@ -32,6 +32,7 @@ func (c *cli) commands() []*cobra.Command {
 		c.subscriptionCommand(),
 		c.lookupCommand(),
 		c.countsCommand(),
+		c.sequenceCommand(),
 		c.inspectCommand(),
 		c.tokenCommand(),
 		c.backupCommand(),

@@ -72,6 +72,7 @@ func New(opts Options) (*API, error) {
 	a.inboxRoutes()
 	a.operatorRoutes()
 	a.peppolRoutes()
+	a.sequenceRoutes()
 	a.tokenRoutes()
 	a.brokerRoutes(opts.BrokerURL)
 	return a, a.documentRoute()

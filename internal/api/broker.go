@@ -14,7 +14,8 @@ func (a *API) brokerRoutes(url string) {
 	a.topicRoutes()
 	a.eventRoute()
 	a.boxRoutes()
-	endpoint := ws.New(ws.Options{Broker: a.broker, Log: a.log, URL: url, Limits: ws.Limits(a.xmlLimits())})
+	endpoint := ws.New(ws.Options{Broker: a.broker, Log: a.log, URL: url, Limits: ws.Limits(a.xmlLimits()),
+		Sequences: ws.Sequences{Store: a.store, Open: a.limits.Sequences, Held: a.limits.HeldMessages}})
 	for _, pattern := range ws.Patterns() {
 		a.router.Post(pattern, func(w http.ResponseWriter, r *http.Request) { a.serveSOAP(endpoint, w, r) })
 	}

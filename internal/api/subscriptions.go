@@ -80,7 +80,7 @@ func filterTerms(f client.Filter) (terms notify.Terms, err error) {
 func subscriptionView(s *notify.Subscription) client.Subscription {
 	view := client.Subscription{
 		ID: s.ID, Terms: client.Terms{Filter: client.Filter{Topic: string(s.Topic)}, ExpiresAt: s.Expires.UTC()},
-		Format: s.Format, State: string(s.State), Backlog: s.Backlog, Delivered: s.Delivered, Failures: s.Failures, Cutoffs: s.Cutoffs,
+		Format: s.Format, Reliable: s.Reliable, State: string(s.State), Backlog: s.Backlog, Delivered: s.Delivered, Failures: s.Failures, Cutoffs: s.Cutoffs,
 		LastError: s.LastError, EndReason: string(s.EndReason), CreatedAt: s.Created.UTC(), EndedAt: s.Ended.UTC(),
 	}
 	if len(s.XPath) > 0 {

@@ -86,6 +86,7 @@ func (d *Demo) Play(ctx context.Context) (*Report, error) {
 	}{
 		{"Push: acme sends globex an invoice", d.push},
 		{"Pull: a partner that was offline fetches its messages", d.pull},
+		{"Order: a sequence survives a lost message", d.sequence},
 		{"Notify: one received invoice goes to all who subscribed", d.broker},
 	} {
 		d.say("")

@@ -60,22 +60,9 @@ func (s *Sink) Check(ctx context.Context, address string) error {
 	return s.allow.check(ctx, u.Hostname())
 }
 
-// Send posts with a Content-Length, which consumers that speak HTTP 1.0 need. A user and password in the URL go as Basic.
+// Send takes any answer of 2xx.
 func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Address, bytes.NewReader(p.Body))
-	if err != nil {
-		return err
-	}
-	// An Idempotency-Key without a value is not sent, and lets net/http repeat on a connection that the consumer had closed.
-	req.Header = http.Header{"Content-Type": {p.ContentType}, "User-Agent": {"msh"}, "Idempotency-Key": nil}
-	for name, value := range p.Header {
-		req.Header[name] = []string{value} // as spelled: old SOAP stacks look for exactly SOAPAction
-	}
-	if user := req.URL.User; user != nil {
-		password, _ := user.Password()
-		req.SetBasicAuth(user.Username(), password)
-	}
-	resp, err := s.transport.RoundTrip(req)
+	resp, err := s.post(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -87,4 +74,34 @@ func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
 		return StatusError(resp.StatusCode)
 	}
 	return nil
+}
+
+// Exchange returns the first MiB of the answer.
+func (s *Sink) Exchange(ctx context.Context, p notify.Parcel) (status int, answer notify.Message, err error) {
+	resp, err := s.post(ctx, p)
+	if err != nil {
+		return 0, answer, err
+	}
+	defer resp.Body.Close()
+	answer.ContentType = resp.Header.Get("Content-Type")
+	answer.Body, err = io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	return resp.StatusCode, answer, err
+}
+
+// post sends with a Content-Length, which consumers that speak HTTP 1.0 need. A user and password in the URL go as Basic.
+func (s *Sink) post(ctx context.Context, p notify.Parcel) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Address, bytes.NewReader(p.Body))
+	if err != nil {
+		return nil, err
+	}
+	// An Idempotency-Key without a value is not sent, and lets net/http repeat on a connection that the consumer had closed.
+	req.Header = http.Header{"Content-Type": {p.ContentType}, "User-Agent": {"msh"}, "Idempotency-Key": nil}
+	for name, value := range p.Header {
+		req.Header[name] = []string{value} // as spelled: old SOAP stacks look for exactly SOAPAction
+	}
+	if user := req.URL.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	return s.transport.RoundTrip(req)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/beevik/etree"
 
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/notify"
 	"example.com/msh/notify/internal/msgbox"
 	"example.com/msh/notify/internal/wire"
@@ -37,7 +38,7 @@ func (e *Endpoint) dispatch(ctx context.Context, r *wire.Request, access Access)
 }
 
 func understood(block *etree.Element) bool {
-	return soap.AddressingOf(block) != "" || soap.Is(block, wse.V2004, "Identifier") || soap.Is(block, wire.WSNT, "Topic")
+	return soap.AddressingOf(block) != "" || soap.Is(block, wse.V2004, "Identifier") || soap.Is(block, wire.WSNT, "Topic") || wsrm.Understood(block)
 }
 
 // operation goes by the element in the Body, since the stacks disagree on actions.
@@ -82,7 +83,7 @@ func (e *Endpoint) faultOf(ctx context.Context, r *wire.Request, err error) *wir
 		return wire.Refuse("%v", err)
 	}
 	if ctx.Err() == nil {
-		e.opts.Log.Error("a request to the broker failed", "operation", r.Body.Tag, "error", err)
+		e.opts.Log.Error("a request to the broker failed", "action", r.Addressing.Action, "error", err)
 	}
 	f := r.RefuseAddress("EndpointUnavailable", "the gateway's database or disk has failed; its log has the cause")
 	f.Code = soap.Receiver

@@ -72,7 +72,7 @@ func newRig(t *testing.T, version soap.Version, opts notify.Options) rig {
 	r.must(err)
 	opts.Store, opts.Formats, opts.Sinks = s, ws.Formats(), map[string]notify.Sink{notify.SinkHTTP: sink}
 	r.broker = notify.New(opts)
-	endpoint := ws.New(ws.Options{Broker: r.broker, Limits: ws.Limits{Size: 1 << 20}})
+	endpoint := ws.New(ws.Options{Broker: r.broker, Limits: ws.Limits{Size: 1 << 20}, Sequences: ws.Sequences{Store: s, Open: 3, Held: 2}})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		endpoint.Serve(w, req, tokens[req.Header.Get("Token")])
 	}))

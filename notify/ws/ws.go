@@ -39,8 +39,9 @@ type Options struct {
 	Broker *notify.Broker
 	Log    *slog.Logger
 	// URL starts the addresses that are handed out. Empty is the scheme and host that each request came to.
-	URL    string
-	Limits Limits
+	URL       string
+	Limits    Limits
+	Sequences Sequences
 }
 
 // Limits bound a request. A zero field means its default.
@@ -78,6 +79,12 @@ func (e *Endpoint) Serve(w http.ResponseWriter, req *http.Request, access Access
 	ctx := req.Context()
 	r, err := e.read(req, access.Caller)
 	var reply wire.Reply
+	if err == nil {
+		var answered bool
+		if answered, err = e.serveSequence(ctx, w, r, access); answered {
+			return
+		}
+	}
 	if err == nil {
 		reply, err = e.dispatch(ctx, r, access)
 	}

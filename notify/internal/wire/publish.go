@@ -25,8 +25,17 @@ func (r *Request) Events(parent *etree.Element, action string) (events []notify.
 // Publish publishes the Events of parent.
 func (r *Request) Publish(ctx context.Context, parent *etree.Element, action string) error {
 	events, err := r.Events(parent, action)
-	if err == nil {
-		_, err = r.Broker.Publish(ctx, r.Caller, events...)
+	if err != nil {
+		return err
 	}
+	return r.PublishEvents(ctx, events)
+}
+
+// PublishEvents publishes all that a request holds.
+func (r *Request) PublishEvents(ctx context.Context, events []notify.Event) error {
+	if r.Publisher != nil {
+		return r.Publisher(ctx, events)
+	}
+	_, err := r.Broker.Publish(ctx, r.Caller, events...)
 	return err
 }

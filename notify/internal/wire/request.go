@@ -47,6 +47,9 @@ type Request struct {
 	Envelope   *soap.Envelope
 	Addressing soap.Addressing // its Action is the transport's, if no header gives one
 	Body       *etree.Element  // the first in the SOAP Body
+
+	// Publisher, if set, publishes in the place of the Broker: the request has a number in a sequence.
+	Publisher func(context.Context, []notify.Event) error
 }
 
 // Reply is the answer to a Request. One without an Action has no envelope.

@@ -43,6 +43,9 @@ func subscribe(ctx context.Context, r request) (wire.Reply, error) {
 		d.Consumer, err = r.Consumer(ctx, notifyTo, &terms.Sink, &terms.Address)
 		r.Addressing.Version = cmp.Or(r.Addressing.Version, d.Addressing)
 	}
+	if err == nil {
+		err = d.Sequence(&terms, r.Body)
+	}
 	if err == nil && endTo != nil {
 		d.EndTo, err = r.Consumer(ctx, endTo, &terms.EndSink, &terms.EndTo)
 	}

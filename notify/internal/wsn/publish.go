@@ -14,7 +14,7 @@ import (
 func publish(ctx context.Context, r *wire.Request) (wire.Reply, error) {
 	events, err := ReadNotify(r)
 	if err == nil {
-		_, err = r.Broker.Publish(ctx, r.Caller, events...)
+		err = r.PublishEvents(ctx, events)
 	}
 	return wire.Reply{}, translate(r, err, map[error]string{notify.ErrTopic: "InvalidTopicExpression"})
 }

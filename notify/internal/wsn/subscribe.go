@@ -57,12 +57,17 @@ func readSubscribe(ctx context.Context, r *wire.Request) (terms notify.Terms, er
 	}
 	if policy != nil {
 		for _, el := range policy.ChildElements() {
-			if d.Raw = soap.Is(el, wire.WSNT, "UseRaw"); !d.Raw {
-				return terms, faultAbout(r.Broker.Now(), "UnrecognizedPolicyRequest", "UnrecognizedPolicy", el, "the one policy known here is wsnt:UseRaw")
+			if soap.Is(el, wire.WSNT, "UseRaw") {
+				d.Raw = true
+			} else if !wire.AsksForSequence(el) {
+				return terms, faultAbout(r.Broker.Now(), "UnrecognizedPolicyRequest", "UnrecognizedPolicy", el, "the policies known here are wsnt:UseRaw and wsrmp:RMAssertion")
 			}
 		}
 	}
 	if d.Consumer, err = r.Consumer(ctx, consumer, &terms.Sink, &terms.Address); err != nil {
+		return terms, err
+	}
+	if err := d.Sequence(&terms, policy); err != nil {
 		return terms, err
 	}
 	terms.Format = Name

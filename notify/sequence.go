@@ -1,0 +1,190 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"mime"
+	"net/http"
+	"time"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
+	"example.com/msh/reliability"
+	"example.com/msh/store"
+)
+
+// This file has the broker's part in WS-ReliableMessaging: publications that come in a sequence,
+// and notifications that leave in one.
+
+const (
+	// sequenceIdle is how long a subscriber's sequence stays open with nothing to send.
+	sequenceIdle = time.Minute
+	// publishedWindow is how long a publisher's wsa:MessageID is remembered.
+	publishedWindow = 7 * 24 * time.Hour
+)
+
+// Exchanger is a Sink whose consumers answer. Sequences need the one named SinkHTTP to be one.
+type Exchanger interface {
+	// Exchange returns the answer with its HTTP status, whatever that is.
+	Exchange(context.Context, Parcel) (status int, answer Message, err error)
+}
+
+// PublishNumbered is Publish for a request that has a place in a sequence. It returns the sequence as it then is.
+// A request is published once, even if it comes again in another sequence under the same messageID.
+func (b *Broker) PublishNumbered(ctx context.Context, c Caller, p store.Place, messageID string, events ...Event) (*store.Sequence, error) {
+	for _, e := range events {
+		if err := c.checkPublishing(e.Topic); err != nil {
+			return nil, err
+		}
+	}
+	list, _, err := b.accept(c, events)
+	if err != nil {
+		return nil, err
+	}
+	return b.store.PublishInSequence(ctx, store.NumberedPublications{
+		Place: p, Publisher: c.id(), MessageID: messageID, Window: publishedWindow, Publications: list})
+}
+
+// CheckURL refuses, with ErrConsumer, an address that the broker may not post to.
+func (b *Broker) CheckURL(ctx context.Context, address string) error {
+	return b.checkAddress(ctx, Caller{}, SinkHTTP, address)
+}
+
+// sendInSequence returns nil once the consumer has acknowledged a notification, which has then left the backlog.
+func (b *Broker) sendInSequence(ctx context.Context, seq int64, parcel Parcel) error {
+	env, err := soap.ReadEnvelope(bytes.NewReader(parcel.Body), "", soap.Limits{
+		Size: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, Prefixes: math.MaxInt32})
+	if err != nil {
+		return err
+	}
+	consumer := soap.EPR{Address: parcel.Address}
+	for block := range env.Header.ChildElementsSeq() {
+		if _, is := soap.Attr(block, string(soap.WSA10), "IsReferenceParameter"); is {
+			consumer.Parameters = append(consumer.Parameters, block)
+		}
+	}
+	source := b.source(consumer, env.Version)
+	turn, err := b.takeTurn(ctx, source, parcel.Subscription.ID, seq)
+	if err != nil || turn.Sequence == nil {
+		return err
+	}
+	q := turn.Sequence
+	(&wsrm.Message{Sequence: q.Identifier, Number: turn.Number, AckRequested: []string{q.Identifier}}).WriteBlocks(env)
+	parcel.Body = env.Bytes()
+	answer, err := b.exchange(ctx, parcel)
+	if err == nil && answer == nil {
+		ask := wsrm.To(consumer)
+		ask.AckRequested = []string{q.Identifier}
+		answer, err = source.Exchange(ctx, ask)
+	}
+	if err != nil {
+		return err
+	}
+	q, err = b.store.ChangeSequence(context.WithoutCancel(ctx), q.ID, func(q *store.Sequence) error {
+		_ = q.Hear(answer.AnswerTo(q), b.Now()) // the sequence keeps the error
+		return nil
+	})
+	switch {
+	case err != nil || q.Source.Acked.Has(turn.Number):
+		return err
+	case answer != nil && answer.Fault != nil:
+		return answer.Fault
+	}
+	return errors.New("the consumer did not acknowledge the notification")
+}
+
+// takeTurn gets a notification its number, in a new sequence if need be. It has no Sequence if it was acknowledged before.
+func (b *Broker) takeTurn(ctx context.Context, source wsrm.Source, subscription string, seq int64) (store.Turn, error) {
+	for range 4 { // close, terminate, create, and then the number
+		turn, err := b.store.NotificationTurn(ctx, subscription, seq)
+		switch {
+		case err != nil || turn.Sequence == nil:
+			return turn, err
+		case turn.Number == 0:
+			if _, err := source.Step(ctx, turn.Sequence); err != nil {
+				return turn, fmt.Errorf("no sequence to send in: %w", err)
+			}
+		case turn.Sequence.Source.Behavior == reliability.DiscardEntireSequence:
+			return turn, errors.New("the consumer may discard what it has acknowledged (DiscardEntireSequence), so nothing is sent to it")
+		default:
+			return turn, nil
+		}
+	}
+	return store.Turn{}, errors.New("the consumer ends each sequence before a notification can be sent in it")
+}
+
+func (b *Broker) source(consumer soap.EPR, v soap.Version) wsrm.Source {
+	return wsrm.Source{
+		Store: b.store, To: consumer, AcksTo: wsrm.Anonymous(), Contract: wsrm.Contract{Assurance: "ExactlyOnce", InOrder: true},
+		Opened: func(q *store.Sequence) { q.Idle, q.Endpoint, q.SOAP = sequenceIdle, wsrm.Keep(consumer), string(v) },
+		Exchange: func(ctx context.Context, m *wsrm.Message) (*wsrm.Message, error) {
+			message := Message{ContentType: v.MediaType() + "; charset=utf-8", Body: m.Envelope(v).Bytes()}
+			if v == soap.V11 {
+				message.Header = map[string]string{"SOAPAction": `"` + m.Action() + `"`}
+			} else {
+				message.ContentType += `; action="` + m.Action() + `"`
+			}
+			return b.exchange(ctx, Parcel{Message: message, Address: consumer.Address})
+		},
+	}
+}
+
+// exchange returns what an answer says in WS-RM. It keeps none of its words: a subscriber must not be able to read other servers.
+func (b *Broker) exchange(ctx context.Context, parcel Parcel) (*wsrm.Message, error) {
+	sink, ok := b.opts.Sinks[SinkHTTP].(Exchanger)
+	if !ok {
+		return nil, errors.New("this broker has no sink that reads answers")
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.opts.Timeout)
+	defer cancel()
+	status, answer, err := sink.Exchange(ctx, parcel)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the consumer did not answer within %s (broker.timeout)", b.opts.Timeout)
+	} else if err != nil {
+		return nil, err
+	}
+	var m *wsrm.Message
+	_, params, _ := mime.ParseMediaType(answer.ContentType)
+	if env, err := soap.ReadEnvelope(bytes.NewReader(answer.Body), params["charset"], soap.Limits{}); err == nil {
+		if m, err = wsrm.Read(env); err != nil {
+			return nil, errors.New("the consumer's answer breaks the rules of WS-RM")
+		}
+	}
+	said := fmt.Sprintf("the consumer answered HTTP %d %s", status, http.StatusText(status))
+	if status == http.StatusServiceUnavailable || m == nil && status/100 != 2 {
+		return nil, errors.New(said)
+	} else if m != nil && m.Fault != nil {
+		m.Fault.Reason = said + " with a SOAP Fault"
+	}
+	return m, nil
+}
+
+// tendSequence applies the timers of a sequence, and makes the exchange that they call for.
+func (b *Broker) tendSequence(ctx context.Context, job *store.Job) error {
+	t, err := b.store.TendSequence(ctx, job)
+	if err != nil || t.Sequence == nil {
+		return err
+	}
+	if t.Overdue > 0 {
+		b.log.Warn("a gap in a publisher's sequence was waited for in vain; what it held is published", "sequence", t.ID, "held", t.Overdue)
+	}
+	if !t.SendAck && !t.Ending() {
+		return nil
+	}
+	endpoint, err := wsrm.EndpointOf(t.Sequence)
+	if err != nil {
+		return err
+	}
+	if source := b.source(endpoint, soap.Version(t.SOAP)); t.SendAck {
+		_, err = source.Exchange(ctx, wsrm.To(endpoint).Acknowledge(t.Sequence))
+	} else {
+		err = source.Finish(ctx, t.Sequence)
+	}
+	if err != nil {
+		b.log.Warn("a message about a sequence did not get through", "sequence", t.ID, "error", err)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+package ws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
+	"example.com/msh/notify"
+	"example.com/msh/notify/internal/wire"
+	"example.com/msh/reliability"
+	"example.com/msh/store"
+)
+
+// gapTimeout is how long publications wait behind a gap in a sequence that their publisher does not end.
+const gapTimeout = 24 * time.Hour
+
+// Sequences let publishers use WS-ReliableMessaging. Without a Store, their requests are refused.
+type Sequences struct {
+	Store *store.Store // the broker's
+	Open  int          // sequences of one token; 1,000
+	Held  int          // requests of one token that wait behind gaps; 10,000
+}
+
+// serveSequence answers a request that uses WS-RM. It leaves any other, and an error that WS-RM has no fault for, to its caller.
+func (e *Endpoint) serveSequence(ctx context.Context, w http.ResponseWriter, r *wire.Request, access Access) (answered bool, _ error) {
+	request, err := wsrm.Read(r.Envelope)
+	if err == nil && (request == nil || request.Sequence == "" && request.Operation == "" && r.Body != nil) {
+		return false, nil
+	}
+	var reply *wsrm.Message
+	if err == nil {
+		reply, err = e.answerSequence(ctx, r, request, access)
+	}
+	status := http.StatusOK
+	if errors.Is(err, store.ErrTooManyHeld) || errors.Is(err, reliability.ErrTooManyGaps) {
+		err, status = &wsrm.Fault{Receiver: true, Reason: "the request is ahead of its turn, and " + err.Error()}, http.StatusServiceUnavailable
+	}
+	if f := wsrm.FaultOf(err, cmp.Or(request, &wsrm.Message{}).Sequence); f != nil {
+		reply = cmp.Or(reply, &wsrm.Message{Addressing: soap.Addressing{RelatesTo: r.Addressing.MessageID}})
+		reply.Fault, status = f, max(status, f.HTTPStatus(r.Envelope.Version))
+	} else if err != nil {
+		return false, err
+	}
+	if reply == nil {
+		w.WriteHeader(http.StatusAccepted)
+	} else {
+		_ = write(w, status, r.Envelope.Version, reply.Envelope(r.Envelope.Version).Bytes()) // the caller has gone
+	}
+	return true, nil
+}
+
+func (e *Endpoint) answerSequence(ctx context.Context, r *wire.Request, request *wsrm.Message, access Access) (*wsrm.Message, error) {
+	sequences, creator := e.opts.Sequences, "token:"+r.Caller.ID
+	owns := func(q *store.Sequence) bool { return q.Carries == store.CarriesPublications && q.Creator == creator }
+	switch replyTo := request.Addressing.ReplyTo; {
+	case !access.Publish:
+		return nil, withStatus(http.StatusForbidden, wire.Refuse("the token needs the scope %s", wire.ScopePublish))
+	case sequences.Store == nil:
+		return nil, wsrm.Refuse("this broker keeps no sequences")
+	case len(r.Envelope.NotUnderstood(understood)) > 0:
+		_, err := e.dispatch(ctx, r, access) // for its fault
+		return nil, err
+	case request.Sequence != "":
+		return e.publishNumbered(ctx, r, request, access, owns)
+	case request.Operation != "" && !replyTo.Anonymous() && replyTo.Address != soap.NoneAddress:
+		return nil, r.RefuseAddress("InvalidAddressingHeader", "only the anonymous ReplyTo is supported: the reply comes in the HTTP response")
+	case request.Operation != wsrm.Create:
+		return wsrm.Serve(ctx, sequences.Store, request, owns)
+	}
+	if to := request.AcksTo; !to.Anonymous() && to.Address != soap.NoneAddress {
+		if err := r.Broker.CheckURL(ctx, to.Address); errors.Is(err, notify.ErrConsumer) {
+			return nil, wsrm.Refuse("AcksTo: " + err.Error())
+		}
+	}
+	return wsrm.Grant(ctx, sequences.Store, request, store.Sequence{
+		Carries: store.CarriesPublications, From: creator, Creator: creator, SOAP: string(r.Envelope.Version),
+		Unordered: request.Contract.Assurance != "" && !request.Contract.InOrder,
+	}, cmp.Or(sequences.Open, 1000))
+}
+
+func (e *Endpoint) publishNumbered(ctx context.Context, r *wire.Request, request *wsrm.Message, access Access, owns func(*store.Sequence) bool) (*wsrm.Message, error) {
+	q, err := wsrm.Find(ctx, e.opts.Sequences.Store, request.Sequence, owns)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.Destination.Check(request.Number); errors.Is(err, reliability.SequenceClosed) {
+		return request.Reply().Acknowledge(q), err
+	}
+	if op, err := e.operation(r); err == nil && (op.Scope != wire.ScopePublish || !op.OneWay) {
+		return nil, wire.Refuse("only publications travel in a sequence; send %.60s without one", r.Body.Tag)
+	}
+	place := store.Place{Sequence: q.ID, Number: request.Number, InOrder: !q.Unordered,
+		Gap: store.Gap{Timeout: gapTimeout, Release: true}, MaxHeld: cmp.Or(e.opts.Sequences.Held, 10_000)}
+	r.Publisher = func(ctx context.Context, events []notify.Event) (err error) {
+		q, err = r.Broker.PublishNumbered(ctx, r.Caller, place, request.Addressing.MessageID, events...)
+		return err
+	}
+	if _, err := e.dispatch(ctx, r, access); err != nil || q.Endpoint != "" {
+		return nil, err
+	}
+	return request.Reply().Acknowledge(q), nil
+}
