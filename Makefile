@@ -1,4 +1,4 @@
-.PHONY: build build-libcrypto test test-libcrypto lint interop bench
+.PHONY: build build-libcrypto test test-libcrypto lint interop bench sequences
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/msh ./cmd/msh
@@ -27,6 +27,11 @@ lint:
 interop:
 	$(MAKE) -C test/interop peers
 	@scripts/go-test -count=1 -tags interop ./test/interop/...
+
+# The full rounds of WS-ReliableMessaging, of which make test runs a part.
+sequences:
+	go test -count=1 ./reliability -run TestSimulation -seeds 10000
+	go test -count=1 -v -timeout 2h ./test/e2e -run TestSequenceUnderLossAndKills -sequence 10000
 
 # One row: make bench BENCH='-run TestReceiver'
 bench:

@@ -26,6 +26,7 @@ from: acme
 to: globex
 service: urn:example:billing
 actions: [SubmitInvoice]
+security: {suite: curve25519}
 retry: {interval: 20ms, max_interval: 200ms}
 reliability: {assurance: exactly-once, in_order: true}
 `

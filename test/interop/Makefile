@@ -1,14 +1,16 @@
-# Builds the independent AS4 stacks that the tests in this folder talk to.
+# Builds the independent stacks that the tests in this folder talk to.
 
-MVN  = MAVEN_OPTS="$$MAVEN_OPTS -Djansi.noreset=true" nice mvn --batch-mode --quiet --file phase4/pom.xml
+MVN  = MAVEN_OPTS="$$MAVEN_OPTS -Djansi.noreset=true" nice mvn --batch-mode --quiet
 VENV = $(CURDIR)/.cache/venv
 
 .PHONY: peers lint
-peers: phase4/target/built $(VENV)/installed .cache/xmlsec/bin/xmlsec1
+peers: phase4/target/built cxf/target/built $(VENV)/installed .cache/xmlsec/bin/xmlsec1
 
-phase4/target/built: phase4/pom.xml $(shell find phase4/src -type f)
-	@rm -rf phase4/target
-	@$(MVN) compile dependency:copy-dependencies
+phase4/target/built: $(shell find phase4/src -type f)
+cxf/target/built: $(shell find cxf/src -type f)
+phase4/target/built cxf/target/built: %/target/built: %/pom.xml
+	@rm -rf $*/target
+	@$(MVN) --file $< compile dependency:copy-dependencies
 	@touch $@
 
 $(VENV)/installed: python/requirements.txt
@@ -29,7 +31,8 @@ $(VENV)/linters: python/requirements-lint.txt $(VENV)/installed
 	fi
 
 # The Java build itself runs javac with -Xlint and -Werror.
-lint: phase4/target/built $(VENV)/linters
-	@$(MVN) pmd:check
+lint: phase4/target/built cxf/target/built $(VENV)/linters
+	@$(MVN) --file phase4/pom.xml pmd:check
+	@$(MVN) --file cxf/pom.xml pmd:check
 	@cd python && $(VENV)/bin/ruff check --quiet && $(VENV)/bin/ruff format --quiet --diff
 	@cd python && $(VENV)/bin/mypy --no-error-summary *.py
