@@ -61,7 +61,7 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 			backlog = b.awaitMore(running, e, through, room)
 		}
 		e := b.live.get(id)
-		if stopping := running.Err() != nil; stopping || e == nil || e.State == Paused || len(backlog) == 0 {
+		if e == nil || e.State == Paused || running.Err() != nil || len(backlog) == 0 {
 			break
 		}
 		if err := b.notify(ctx, e, backlog[0]); err != nil {
@@ -69,7 +69,7 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 		}
 		through, backlog = backlog[0], backlog[1:]
 	}
-	return through, nil
+	return through, nil //nolint:nilerr // stopping is no failure of the consumer's
 }
 
 // awaitMore returns what this node fans out within batchGap. What another does is left for the next batch.
