@@ -158,15 +158,20 @@ type MessageQuery struct {
 	Direction Direction
 	State     State
 	Since     time.Time
-	PageSize  int // how many are fetched at a time
+	Before    string // the id of a message; only older ones are selected
+	PageSize  int    // how many are fetched at a time
 }
 
 // Messages yields the messages that q selects, the newest first. An error ends the sequence.
 func (c *Client) Messages(ctx context.Context, q MessageQuery) iter.Seq2[Message, error] {
-	return pages[Message](ctx, c, "/v1/messages", "messages", query{
+	return pages[Message](ctx, c, "/v1/messages", "messages", q.parameters())
+}
+
+func (q MessageQuery) parameters() query {
+	return query{
 		"ref": q.Ref, "message_id": q.MessageID, "pmode": q.PMode, "party": q.Party,
-		"direction": string(q.Direction), "state": string(q.State), "since": q.Since, "limit": q.PageSize,
-	})
+		"direction": string(q.Direction), "state": string(q.State), "since": q.Since, "limit": q.PageSize, "cursor": q.Before,
+	}
 }
 
 func messagePath(id string) string { return "/v1/messages/" + url.PathEscape(id) }

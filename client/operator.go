@@ -27,13 +27,14 @@ type RefusalQuery struct {
 	MessageID string
 	Party     string // either side
 	Since     time.Time
-	PageSize  int // how many are fetched at a time
+	Before    string // the id of a refusal; only older ones are selected
+	PageSize  int    // how many are fetched at a time
 }
 
 // Refusals yields the refusals that q selects, the newest first. An error ends the sequence.
 func (c *Client) Refusals(ctx context.Context, q RefusalQuery) iter.Seq2[Refusal, error] {
 	return pages[Refusal](ctx, c, "/v1/refusals", "refusals",
-		query{"message_id": q.MessageID, "party": q.Party, "since": q.Since, "limit": q.PageSize})
+		query{"message_id": q.MessageID, "party": q.Party, "since": q.Since, "limit": q.PageSize, "cursor": q.Before})
 }
 
 // MPC is the queue of messages that wait on one channel for one party to pull them.

@@ -50,3 +50,8 @@ func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
 func (c *Client) RevokeToken(ctx context.Context, id string) error {
 	return c.call(ctx, http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), nil, nil)
 }
+
+// OwnToken tells what the client's token may do.
+func (c *Client) OwnToken(ctx context.Context) (*Token, error) {
+	return fetch[Token](ctx, c, http.MethodGet, "/v1/token", nil)
+}

@@ -34,9 +34,8 @@ type Side struct {
 	ErrorsURL string
 	// Certificates are the pinned ones, with any of their issuers.
 	Certificates []*x509.Certificate
-	// Staged are the last of Certificates, if the party is changing to them. It signs with them from SignFrom.
-	Staged   []*x509.Certificate
-	SignFrom time.Time
+	// Staged.Certificates are the last of Certificates.
+	Staged Staged
 	// Trust holds anchors. A certificate under one of them speaks for the
 	// party if its common name is Subject.
 	Trust      []*x509.Certificate
@@ -86,14 +85,18 @@ func (l *Leg) withSender(id PartyID) *Leg {
 	return &bound
 }
 
-// Preferred returns the certificates to choose from first, of those that are pinned. During a rotation, messages are
-// encrypted for the staged ones at once, and signed with them from SignFrom.
+// Preferred returns the pinned certificates to choose from first: the staged ones, once their time has come.
 func (s *Side) Preferred(signing bool, now time.Time) []*x509.Certificate {
-	if len(s.Staged) == 0 {
-		return s.Certificates
+	from := s.Staged.EncryptFrom
+	if signing {
+		from = s.Staged.SignFrom
 	}
-	if signing && now.Before(s.SignFrom) {
-		return s.Certificates[:len(s.Certificates)-len(s.Staged)]
+	if len(s.Staged.Certificates) == 0 || now.Before(from) {
+		return s.unstaged()
 	}
-	return s.Staged
+	return s.Staged.Certificates
+}
+
+func (s *Side) unstaged() []*x509.Certificate {
+	return s.Certificates[:len(s.Certificates)-len(s.Staged.Certificates)]
 }

@@ -81,14 +81,7 @@ func Load(dir string, options Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{
-		root: root, options: options, set: newSet(), local: map[string]bool{},
-		parsed: map[string][]*x509.Certificate{}, parties: map[string]*party{}, pmodeNames: map[string]bool{},
-		pullers: map[pair]*Leg{}, receivers: map[pair]*Leg{},
-	}
-	for _, name := range options.Parties {
-		l.local[name] = true
-	}
+	l := newLoader(root, options)
 	var pmodeDocs []yamlfile.Value
 	for _, e := range entries {
 		if isDocument(e.Name()) {
@@ -103,14 +96,33 @@ func Load(dir string, options Options) (*Set, error) {
 	l.resolve(pmodes)
 	l.reportMisfits(pmodes)
 	l.checkOptions()
+	if err := l.failure(); err != nil {
+		return nil, err
+	}
+	return l.set, nil
+}
+
+func newLoader(root *os.Root, options Options) *loader {
+	l := &loader{
+		root: root, options: options, set: newSet(), local: map[string]bool{},
+		parsed: map[string][]*x509.Certificate{}, parties: map[string]*party{}, pmodeNames: map[string]bool{},
+		pullers: map[pair]*Leg{}, receivers: map[pair]*Leg{},
+	}
+	for _, name := range options.Parties {
+		l.local[name] = true
+	}
+	return l
+}
+
+func (l *loader) failure() error {
 	if len(l.problems) == 0 {
-		return l.set, nil
+		return nil
 	}
 	failure := &LoadError{}
 	for _, p := range l.problems.Sorted() {
 		failure.Problems = append(failure.Problems, Problem(p))
 	}
-	return nil, failure
+	return failure
 }
 
 // readParties reads the cards among docs, and returns the P-Modes.

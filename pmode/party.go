@@ -2,8 +2,6 @@ package pmode
 
 import (
 	"cmp"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -11,9 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"gopkg.in/yaml.v3"
-
-	"example.com/msh/internal/pki"
 	"example.com/msh/internal/yamlfile"
 )
 
@@ -94,7 +89,7 @@ func (l *loader) readEndpoint(s *Side, m yamlfile.Map) {
 	// An agreement that names its certificates means those and no others
 	// (ENTSOG AS4 §2.3.2), so the two keys are replaced together.
 	if m("certificates").IsSet() || m("trust").IsSet() {
-		s.Certificates, s.Staged, s.Trust = l.certificates(m("certificates")), nil, l.certificates(m("trust"))
+		s.Certificates, s.Staged, s.Trust = l.certificates(m("certificates")), Staged{}, l.certificates(m("trust"))
 	}
 	s.Subject = text(m("subject"), s.Subject)
 	s.Revocation = m("revocation").OneOf(s.Revocation, RevocationOff, RevocationIfPublished, RevocationRequired)
@@ -104,13 +99,20 @@ func (l *loader) readStaged(s *Side, v yamlfile.Value) {
 	if !v.IsSet() {
 		return
 	}
-	m := v.Map("sign_from", "certificates")
-	s.Staged = l.certificates(m("certificates"))
-	s.Certificates = slices.Concat(s.Certificates, s.Staged)
-	var err error
-	if s.SignFrom, err = time.Parse(time.RFC3339, m("sign_from").String("")); err != nil {
-		m("sign_from").Wantf("a time with its zone, such as 2027-01-15T06:00:00Z")
+	m := v.Map("sign_from", "encrypt_from", "certificates")
+	s.Staged = Staged{Certificates: l.certificates(m("certificates")), SignFrom: readTime(m("sign_from"))}
+	if m("encrypt_from").IsSet() {
+		s.Staged.EncryptFrom = readTime(m("encrypt_from"))
 	}
+	s.Certificates = slices.Concat(s.Certificates, s.Staged.Certificates)
+}
+
+func readTime(v yamlfile.Value) time.Time {
+	t, err := time.Parse(time.RFC3339, v.String(""))
+	if err != nil {
+		v.Wantf("a time with its zone, such as 2027-01-15T06:00:00Z")
+	}
+	return t
 }
 
 // withDefaults fills in what depends on the side's final ids and anchors.
@@ -153,55 +155,4 @@ func required(v yamlfile.Value) string {
 func position(v yamlfile.Value) string {
 	file, line := v.Position()
 	return fmt.Sprintf("%s:%d", file, line)
-}
-
-// Card describes a party for [Card.Render].
-type Card struct {
-	Party string
-	// IDs defaults to the party's name, with the default type.
-	IDs          []PartyID
-	URL          string
-	Certificates []*x509.Certificate
-}
-
-// Render returns the card as a file for pmodes/, with its certificates in place.
-func (c Card) Render() ([]byte, error) {
-	if !ncName.MatchString(c.Party) {
-		return nil, fmt.Errorf("party: want %s, not %q", wantName, c.Party)
-	}
-	if c.URL != "" && !validURL(c.URL) {
-		return nil, errors.New("url: want an http:// or https:// address without a password")
-	}
-	type id struct {
-		ID   string `yaml:"id,omitempty"`
-		Type string `yaml:"type,omitempty"`
-	}
-	doc := struct {
-		Party        string   `yaml:"party"`
-		One          id       `yaml:",inline"`
-		IDs          []id     `yaml:"ids,omitempty"`
-		URL          string   `yaml:"url,omitempty"`
-		Certificates []string `yaml:"certificates,omitempty"`
-	}{Party: c.Party, URL: c.URL}
-	for _, p := range c.IDs {
-		item := id{p.Value, cmp.Or(p.Type, None)}
-		if p.Type == DefaultPartyType {
-			item.Type = ""
-		}
-		doc.IDs = append(doc.IDs, item)
-	}
-	if len(doc.IDs) == 1 {
-		doc.One, doc.IDs = doc.IDs[0], nil
-	}
-	for _, cert := range c.Certificates {
-		doc.Certificates = append(doc.Certificates, string(pki.EncodeCertificates(cert)))
-	}
-	var out strings.Builder
-	fmt.Fprintf(&out, "# The party card of %s. It holds no secrets: partners put it in their pmodes/.\n", c.Party)
-	enc := yaml.NewEncoder(&out)
-	enc.SetIndent(2)
-	if err := errors.Join(enc.Encode(doc), enc.Close()); err != nil {
-		return nil, err
-	}
-	return []byte(out.String()), nil
 }

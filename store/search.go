@@ -10,6 +10,7 @@ import (
 
 // Query selects messages or refusals, the newest first. A field that is not set selects all.
 type Query struct {
+	ID        string
 	MessageID string
 	Party     string   // either side
 	Parties   []string // either side is one of these: the confinement of a token
@@ -59,6 +60,7 @@ func (q Query) where() *where {
 	if q.Ref != "" || q.MessageID != "" || q.State != "" {
 		w.id = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
 	}
+	w.equal("id", q.ID)
 	w.equal("message_id", q.MessageID)
 	if q.Party != "" {
 		w.eitherSide([]string{q.Party})

@@ -23,6 +23,8 @@ type cli struct {
 	started bool
 	// reported is set once stdout has its JSON, so that a failure adds no second value.
 	reported bool
+	// offline is set if no gateway is running, and the command has opened the store itself.
+	offline bool
 }
 
 // run returns the exit status.

@@ -32,3 +32,11 @@ func (c *cli) pmodes() (*pmode.Set, error) {
 	}
 	return pmode.Load(cfg.PModesDir, cfg.PModeOptions())
 }
+
+// completeParty completes a first argument with the folder's partners.
+func (c *cli) completeParty(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if set, err := c.pmodes(); err == nil && len(args) == 0 {
+		names = slices.DeleteFunc(set.Parties(), func(name string) bool { side, _ := set.Party(name); return side.Local })
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -48,6 +48,7 @@ func (c *cli) viaAPIOrStore(cmd *cobra.Command, run apiRun) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		c.offline = true
 		return errors.Join(run(ctx, offline.Client, args), offline.Close())
 	}
 	return cmd

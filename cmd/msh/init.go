@@ -37,8 +37,8 @@ func (c *cli) initCommand() *cobra.Command {
 			}
 			return c.report(made, func() {
 				c.say("Made a gateway for %s in %s.", made.Party, made.Dir)
-				c.say("  1. Hand %s to your partner, and put their card beside it.", made.Card)
-				c.say("  2. Add there a P-Mode, the same file at both ends.")
+				c.say("  1. Hand %s to your partner, and import theirs with \"msh partner add FILE\".", made.Card)
+				c.say("  2. Put a P-Mode beside it, the same file at both ends.")
 				c.say(`  3. Run "msh check", then "msh serve".`)
 			})
 		},

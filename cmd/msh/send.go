@@ -118,10 +118,7 @@ func mayBeStored(err error) bool {
 
 // outcomeOf is nil for a message that got through.
 func outcomeOf(m *client.Message) error {
-	var reason string
-	if m.Error != nil {
-		reason = ": " + m.Error.Code + " " + m.Error.Detail
-	}
+	reason := failureText(m.Error)
 	switch {
 	case m.State == client.Acknowledged || m.State == client.Sent:
 		return nil

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,12 +65,4 @@ func (c *cli) tokenRevokeCommand() *cobra.Command {
 		}
 		return c.report(map[string]string{"revoked": args[0]}, func() { c.say("revoked %s", args[0]) })
 	})
-}
-
-// clock prints a time, or nothing for none.
-func clock(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
 }

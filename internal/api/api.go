@@ -9,12 +9,14 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 	"github.com/go-chi/chi/v5"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/cards"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
 	"example.com/msh/notify"
@@ -26,6 +28,7 @@ type Options struct {
 	Gateway *gateway.Gateway
 	Broker  *notify.Broker
 	Store   *store.Store
+	Cards   *cards.Folder
 	Limits  config.Limits
 	Log     *slog.Logger
 	// AdminTokens may do everything. They are never stored.
@@ -43,6 +46,9 @@ type API struct {
 	log     *slog.Logger
 	admins  [][sha256.Size]byte
 
+	cards         *cards.Folder
+	changingCards sync.Mutex
+
 	router         chi.Router
 	huma           huma.API
 	metadataSchema *huma.Schema
@@ -55,7 +61,7 @@ type API struct {
 func New(opts Options) (*API, error) {
 	a := &API{
 		gateway: opts.Gateway, broker: opts.Broker, store: opts.Store, limits: opts.Limits, log: opts.Log,
-		router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
+		cards: opts.Cards, router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
 	}
 	a.serving, a.stop = context.WithCancel(context.Background())
 	for _, token := range opts.AdminTokens {
@@ -73,6 +79,11 @@ func New(opts Options) (*API, error) {
 	a.operatorRoutes()
 	a.peppolRoutes()
 	a.sequenceRoutes()
+	a.diagnosisRoutes()
+	a.bulkRoutes()
+	a.partnerRoutes()
+	a.certificateRoutes()
+	a.metricsRoute()
 	a.tokenRoutes()
 	a.brokerRoutes(opts.BrokerURL)
 	return a, a.documentRoute()
@@ -132,6 +143,12 @@ func handle[I, O any](a *API, r route, handler func(context.Context, *I) (*O, er
 		}()
 		if out, err = handler(ctx, in); err != nil {
 			return nil, a.problemOf(ctx, r.id, err)
+		}
+		if r.isOperatorAction() && !callOf(ctx).dryRun {
+			// It has been done, and must not read as failed.
+			if err := a.audit(ctx, r.id); err != nil {
+				a.log.Error("an action is missing from the audit log", "action", r.id, "error", err)
+			}
 		}
 		return out, nil
 	})

@@ -24,7 +24,7 @@ const (
 )
 
 func (a *API) eventRoute() {
-	op := handle(a, route{id: "events", pattern: "GET /v1/events", summary: "Watch publications live", scopes: []string{client.ScopeSubscribe}}, a.events)
+	op := handle(a, route{id: "events", pattern: "GET /v1/events", summary: "Watch publications live", scopes: []string{client.ScopeSubscribe, client.ScopeRead}}, a.events)
 	op.Responses["200"].Description = "Server-sent events, each with an Event as its data. One of the type end has a Problem, and is the last."
 	op.Responses["200"].Content = map[string]*huma.MediaType{eventStream: {Schema: &huma.Schema{Type: huma.TypeString}}}
 }
@@ -50,6 +50,9 @@ func (a *API) events(ctx context.Context, in *eventsInput) (*huma.StreamResponse
 		return nil, errStopping()
 	}
 	c := callOf(ctx)
+	if in.XPath != "" && !c.may(client.ScopeSubscribe) {
+		return nil, lacksScope(client.ScopeSubscribe)
+	}
 	if !c.seat.move(a.load.waiting) {
 		return nil, refuse(http.StatusServiceUnavailable, client.CodeBusy, "", "%d requests are waiting already (%d times limits.requests)",
 			cap(a.load.waiting), waitingPerWorking)
@@ -81,7 +84,11 @@ func (a *API) stream(ctx context.Context, w http.ResponseWriter, watch *notify.W
 			beat = time.Now()
 		}
 		for _, p := range list {
-			if writeEvent(w, "id: "+p.ID, eventView(p)) != nil {
+			event := eventView(p)
+			if !callOf(ctx).may(client.ScopeSubscribe) {
+				event.XML = "" // a reader's looks at content are audited, so it gets none this way
+			}
+			if writeEvent(w, "id: "+p.ID, event) != nil {
 				return nil
 			}
 		}

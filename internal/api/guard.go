@@ -23,6 +23,9 @@ type call struct {
 	request *http.Request
 	token   store.Token
 	seat    *seat
+
+	about  string // for the audit log: what the path does not say
+	dryRun bool
 }
 
 type callKey struct{}
@@ -34,6 +37,13 @@ func (c *call) may(scopes ...string) bool {
 }
 
 func (c *call) confined() bool { return len(c.token.Parties) > 0 }
+
+func (c *call) unconfined() error {
+	if c.confined() {
+		return forbidden("", "this concerns all parties, and the token is confined to some")
+	}
+	return nil
+}
 
 // sees reports whether the token may know of something that concerns any of the parties.
 func (c *call) sees(parties ...string) bool {

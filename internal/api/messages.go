@@ -143,6 +143,11 @@ func (a *API) payload(ctx context.Context, in *payloadInput) (*huma.StreamRespon
 	case in.N >= len(m.Payloads):
 		return nil, refuse(http.StatusNotFound, client.CodeNotFound, "n", "the message has %d payloads, counted from 0", len(m.Payloads))
 	}
+	if !a.isDelivery(ctx, m) {
+		if err := a.audit(ctx, "payload"); err != nil {
+			return nil, err
+		}
+	}
 	content, err := a.gateway.OpenPayload(ctx, m, in.N)
 	if err != nil {
 		return nil, err
@@ -166,6 +171,16 @@ func setDownloadHeaders(out huma.Context, contentType, filename string) {
 	out.SetHeader("Content-Type", contentType)
 	out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": filename}))
 	out.SetHeader("Content-Security-Policy", "sandbox; default-src 'none'")
+}
+
+// isDelivery tells the backend's download of a message that it has leased from somebody's look at one.
+// The console sends a Referer.
+func (a *API) isDelivery(ctx context.Context, m *store.Message) bool {
+	if m.State != store.Received || !callOf(ctx).may(client.ScopeReceive) || callOf(ctx).request.Referer() != "" {
+		return false
+	}
+	entry, err := a.store.InboxEntry(ctx, m.ID)
+	return err == nil && !entry.LeasedUntil.IsZero()
 }
 
 func (a *API) attempts(ctx context.Context, in *idInput) (*reply[client.History], error) {

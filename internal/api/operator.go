@@ -26,15 +26,17 @@ func (a *API) refusals(ctx context.Context, in *Page) (*reply[refusalPage], erro
 	c := callOf(ctx)
 	rows, err := a.store.Refusals(ctx, in.query(c))
 	rows, next := cutPage(rows, in.Limit, func(r store.Refusal) string { return r.ID })
-	return &reply[refusalPage]{refusalPage{each(rows, func(r store.Refusal) client.Refusal {
-		if c.confined() {
-			r.Cause = "" // it can quote another party's P-Mode
-		}
-		return client.Refusal{
-			ID: r.ID, MessageID: r.MessageID, From: r.From, To: r.To, Remote: r.Remote, PMode: r.PMode,
-			Service: r.Service, Action: r.Action, Error: *failureView(&r.Failure), Cause: r.Cause, CreatedAt: r.Created.UTC(),
-		}
-	}), next}}, err
+	return &reply[refusalPage]{refusalPage{each(rows, func(r store.Refusal) client.Refusal { return refusalView(c, r) }), next}}, err
+}
+
+func refusalView(c *call, r store.Refusal) client.Refusal {
+	if c.confined() {
+		r.Cause = "" // it can quote another party's P-Mode
+	}
+	return client.Refusal{
+		ID: r.ID, MessageID: r.MessageID, From: r.From, To: r.To, Remote: r.Remote, PMode: r.PMode,
+		Service: r.Service, Action: r.Action, Error: *failureView(&r.Failure), Cause: r.Cause, CreatedAt: r.Created.UTC(),
+	}
 }
 
 type mpcList struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/cards"
 	"example.com/msh/internal/gateway"
 	"example.com/msh/store"
 )
@@ -84,7 +85,12 @@ func (a *API) problemOf(ctx context.Context, operation string, err error) *probl
 	if e, ok := errors.AsType[*store.StateError](err); ok {
 		return refuse(http.StatusConflict, client.CodeWrongState, "", "cannot %s a message that is %s", operation, e.State)
 	}
+	if e, ok := errors.AsType[*cards.Error](err); ok {
+		return invalid(e.Field, "%s", e.Detail)
+	}
 	switch {
+	case errors.Is(err, cards.ErrNoCard):
+		return refuse(http.StatusNotFound, client.CodeNotFound, "party", "%s", cards.ErrNoCard)
 	case errors.Is(err, store.ErrNotFound):
 		return refuse(http.StatusNotFound, client.CodeNotFound, "id", "nothing has this id")
 	case errors.Is(err, store.ErrRemoved):

@@ -21,7 +21,9 @@ func (a *API) subscriptionRoutes() {
 	create := at("subscribe", "POST /v1/subscriptions", "Subscribe to publications")
 	create.status = http.StatusCreated
 	handle(a, create, a.subscribe)
-	handle(a, at("subscriptions", "GET /v1/subscriptions", "List subscriptions, the oldest first"), a.subscriptions)
+	list := at("subscriptions", "GET /v1/subscriptions", "List subscriptions, the oldest first: with the scope read, everyone's")
+	list.scopes = append(list.scopes, client.ScopeRead)
+	handle(a, list, a.subscriptions)
 	handle(a, at("subscription", "GET /v1/subscriptions/{id}", "Show a subscription"), manage(a.broker.Subscription))
 	handle(a, at("unsubscribe", "DELETE /v1/subscriptions/{id}", "End a subscription"), a.unsubscribe)
 	handle(a, at("renew", "POST /v1/subscriptions/{id}/renew", "Set when a subscription expires"), a.renew)
@@ -116,7 +118,9 @@ type subscriptionPage struct {
 }
 
 func (a *API) subscriptions(ctx context.Context, in *subscriptionsInput) (*reply[subscriptionPage], error) {
-	rows, err := a.broker.Subscriptions(ctx, callOf(ctx).caller(), in.Cursor, in.Limit+1)
+	caller := callOf(ctx).caller()
+	caller.Admin = callOf(ctx).may(client.ScopeRead)
+	rows, err := a.broker.Subscriptions(ctx, caller, in.Cursor, in.Limit+1)
 	if err != nil {
 		return nil, err
 	}

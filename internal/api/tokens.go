@@ -17,6 +17,11 @@ func NewSecret() string { return "msh_" + rand.Text() }
 func (a *API) tokenRoutes() {
 	admin := []string{client.ScopeAdmin}
 	handle(a, route{id: "create-token", pattern: "POST /v1/tokens", summary: "Make a token", scopes: admin, status: http.StatusCreated}, a.createToken)
+	handle(a, route{id: "own-token", pattern: "GET /v1/token", summary: "Show what the caller's token may do", scopes: []string{
+		client.ScopeRead, client.ScopeSubmit, client.ScopeReceive, client.ScopeSubscribe, client.ScopePublish,
+	}}, func(ctx context.Context, _ *struct{}) (*reply[client.Token], error) {
+		return &reply[client.Token]{tokenView(callOf(ctx).token)}, nil
+	})
 	handle(a, route{id: "tokens", pattern: "GET /v1/tokens", summary: "List tokens", scopes: admin}, a.tokens)
 	handle(a, route{id: "revoke-token", pattern: "DELETE /v1/tokens/{id}", summary: "Revoke a token", scopes: admin}, a.revokeToken)
 }
@@ -43,7 +48,7 @@ func (a *API) createToken(ctx context.Context, in *struct{ Body client.Grant }) 
 	if err != nil {
 		return nil, err
 	}
-	a.log.Info("token created", "token_id", token.ID, "name", token.Name, "scopes", token.Scopes, "parties", token.Parties, "topics", token.Topics)
+	c.about = token.ID + " " + token.Name
 	view := tokenView(token)
 	view.Secret = secret
 	return &reply[client.Token]{view}, nil
@@ -74,6 +79,5 @@ func (a *API) revokeToken(ctx context.Context, in *idInput) (*struct{}, error) {
 	if err := a.store.RevokeToken(ctx, in.ID); err != nil {
 		return nil, err
 	}
-	a.log.Info("token revoked", "token_id", in.ID)
 	return nil, nil
 }

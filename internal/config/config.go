@@ -33,6 +33,7 @@ type Config struct {
 	Overrides map[string]pmode.Override
 	Log       Log
 	Broker    Broker
+	Outboxes  []Outbox
 	Discovery Discovery
 	// StopDelay is how long the listeners stay open after the gateway has turned unready.
 	StopDelay time.Duration

@@ -82,7 +82,7 @@ func expand(s string, getenv func(string) string) (string, error) {
 
 func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	m := doc.Map("parties", "as4", "api", "outbound", "message_id_domain", "key_passwords", "secrets", "store", "limits",
-		"overrides", "log", "broker", "retention", "discovery", "stop_delay")
+		"overrides", "log", "broker", "retention", "discovery", "stop_delay", "outboxes")
 	c.PModesDir, c.KeysDir, c.TokenFile = c.abs("pmodes"), c.abs("keys"), c.abs("api.token")
 	for _, v := range m("parties").List() {
 		if name := v.String(""); !slices.Contains(c.Parties, name) {
@@ -111,6 +111,7 @@ func (c *Config) read(doc yamlfile.Value, getenv func(string) string) {
 	_ = c.Log.Level.UnmarshalText([]byte(log("level").OneOf("info", "debug", "info", "warn", "error"))) // slog knows all four
 	c.Log.Format = log("format").OneOf("text", "text", "json")
 	c.Broker = c.readBroker(m("broker"))
+	c.Outboxes = c.readOutboxes(m("outboxes"))
 	c.Discovery = c.readDiscovery(m("discovery"))
 }
 

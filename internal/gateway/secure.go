@@ -73,7 +73,7 @@ func (s *setup) decryptionKeys(of *pmode.Side) (keys []wssec.DecryptionKey) {
 // choose picks among the usable certificates of a party: one that its rotation prefers, if one fits.
 func choose(of *pmode.Side, usable []*x509.Certificate, keyType pki.KeyType, usage pki.Usage) ([]*x509.Certificate, error) {
 	now := time.Now()
-	if len(of.Staged) > 0 {
+	if len(of.Staged.Certificates) > 0 {
 		preferred := slices.DeleteFunc(slices.Clone(of.Preferred(usage == pki.Sign, now)), func(c *x509.Certificate) bool { return !slices.Contains(usable, c) })
 		if chain, err := pki.Select(preferred, keyType, usage, now); err == nil {
 			return chain, nil

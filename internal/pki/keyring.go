@@ -142,7 +142,7 @@ func TLSCertificate(certFile, keyFile string, passwords ...string) (tls.Certific
 		if _, signs := key.(crypto.Signer); signs {
 			out := tls.Certificate{PrivateKey: key, Leaf: leaf}
 			// The rest follows the chain, since a cross-signed CA has more than one way up.
-			all := slices.Concat(chainOf(leaf, certs.certs), certs.certs)
+			all := slices.Concat(ChainOf(leaf, certs.certs), certs.certs)
 			for i, cert := range all {
 				if !slices.ContainsFunc(all[:i], cert.Equal) {
 					out.Certificate = append(out.Certificate, cert.Raw)

@@ -25,7 +25,7 @@ func Select(certs []*x509.Certificate, keyType KeyType, usage Usage, now time.Ti
 	}
 	switch {
 	case best != nil:
-		return chainOf(best, certs), nil
+		return ChainOf(best, certs), nil
 	case outOfDate != nil:
 		return nil, checkValidity(outOfDate, now)
 	case unsuited != nil:
@@ -54,7 +54,8 @@ func newer(a, b *x509.Certificate) *x509.Certificate {
 	return a
 }
 
-func chainOf(leaf *x509.Certificate, certs []*x509.Certificate) []*x509.Certificate {
+// ChainOf returns a certificate, and then as many of its issuers as certs holds.
+func ChainOf(leaf *x509.Certificate, certs []*x509.Certificate) []*x509.Certificate {
 	chain := []*x509.Certificate{leaf}
 	for {
 		var issuer *x509.Certificate

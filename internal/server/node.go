@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/msh/internal/api"
+	"example.com/msh/internal/cards"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
 	"example.com/msh/store"
@@ -21,8 +22,8 @@ type node struct {
 	api     *api.API
 }
 
-// openNode removes from the spool what is older than abandoned.
-func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTokens []string, abandoned time.Duration) (n *node, err error) {
+// openNode opens the store, for serving or for one command.
+func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTokens []string, offline bool) (n *node, err error) {
 	n = &node{}
 	opts, err := StoreOptions(cfg)
 	if err == nil {
@@ -31,16 +32,21 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 	if err != nil {
 		return nil, err
 	}
+	var abandoned time.Duration
+	if offline {
+		abandoned = 24 * time.Hour // younger files may belong to another process
+	}
 	if err := n.store.SweepSpool(abandoned); err != nil {
 		log.Warn("the spool could not be swept", "error", err)
 	}
-	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log})
+	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log, Lenient: offline})
 	if err == nil {
 		n.broker, err = newBroker(cfg.Broker, cfg.Retention.Events, n.store, n.gateway, log)
 	}
 	if err == nil {
 		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, BrokerURL: cfg.Broker.URL,
-			Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens})
+			Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens,
+			Cards: &cards.Folder{PModes: cfg.PModesDir, Keys: cfg.KeysDir, KeyPasswords: cfg.KeyPasswords, Local: cfg.Parties, Load: n.gateway.Reload}})
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.store.Close())

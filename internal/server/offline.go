@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"time"
 
 	"example.com/msh/client"
 	"example.com/msh/internal/api"
@@ -27,8 +26,7 @@ type Offline struct {
 // OpenOffline opens the store. The caller must Close it.
 func OpenOffline(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Offline, error) {
 	secret := api.NewSecret()
-	// Younger files in the spool may belong to another process.
-	n, err := openNode(ctx, cfg, log, []string{secret}, 24*time.Hour)
+	n, err := openNode(ctx, cfg, log, []string{secret}, true)
 	if err != nil {
 		return nil, err
 	}

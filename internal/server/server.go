@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"example.com/msh/internal/config"
+	"example.com/msh/internal/console"
 	"example.com/msh/internal/folder"
+	"example.com/msh/internal/outbox"
 	"example.com/msh/store"
 )
 
@@ -57,7 +59,7 @@ func Open(ctx context.Context, opts Options) (_ *Server, err error) {
 	if len(tokens) == 0 {
 		s.log.Warn("there is no admin token in api.token or MSH_TOKEN; only tokens made earlier will work")
 	}
-	if s.node, err = openNode(ctx, s.config, s.log, tokens, 0); err != nil {
+	if s.node, err = openNode(ctx, s.config, s.log, tokens, false); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(s.refuseScoped(ctx, opts.Token), folder.NoteAPI(s.config, s.rest.Addr())); err != nil {
@@ -105,12 +107,15 @@ func (s *Server) Run(ctx context.Context) error {
 		s.partners.serve(s.as4Handler(), s.log, stop)
 		addresses = append([]any{"as4", s.partners.address() + folder.AS4Path}, addresses...)
 	}
-	s.rest.serve(s.api, s.log, stop)
+	s.rest.serve(console.Before(s.api, func(ctx context.Context) ([]byte, error) { return s.store.Secret(ctx, "console") }), s.log, stop)
 	s.log.Info("listening", addresses...)
 
 	var work sync.WaitGroup
 	work.Go(func() { s.gateway.Run(ctx) })
 	work.Go(func() { s.broker.run(ctx) })
+	for _, settings := range s.config.Outboxes {
+		work.Go(func() { (&outbox.Outbox{Outbox: settings, Submit: s.gateway.Submit, Log: s.log}).Run(ctx) })
+	}
 	<-ctx.Done()
 
 	// The API goes last: it tells load balancers that we are unready, and takes the backend's last acks.

@@ -6,6 +6,8 @@ import "fmt"
 type SyntaxError struct {
 	Line  int
 	Cause string
+	// Truncated means that the input ended before the document did.
+	Truncated bool
 }
 
 func (e *SyntaxError) Error() string { return fmt.Sprintf("XML line %d: %s", e.Line, e.Cause) }

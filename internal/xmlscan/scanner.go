@@ -177,11 +177,11 @@ func (s *Scanner) refill() error {
 	case s.in.err != io.EOF: //nolint:errorlint // a reader's failure may wrap io.EOF, and is no clean end
 		return s.in.err
 	case len(s.open) > 0:
-		return s.syntax(pending, "the input ends before <%s> is closed", clip(string(s.names[s.open[len(s.open)-1].name:])))
+		return s.truncated(pending, "the input ends before <%s> is closed", clip(string(s.names[s.open[len(s.open)-1].name:])))
 	case pending > 0 || s.inCDATA:
-		return s.syntax(pending, "the input ends inside markup")
+		return s.truncated(pending, "the input ends inside markup")
 	case !s.sawRoot && !s.fragment:
-		return s.syntax(0, "there is no root element")
+		return s.truncated(0, "there is no root element")
 	}
 	return io.EOF
 }
@@ -191,6 +191,10 @@ func (s *Scanner) outsideRoot() bool { return len(s.open) == 0 && !s.fragment }
 // syntax reports a fault found offset bytes into the current token.
 func (s *Scanner) syntax(offset int, format string, args ...any) error {
 	return &SyntaxError{Line: s.in.lineAt(s.in.pos + offset), Cause: fmt.Sprintf(format, args...)}
+}
+
+func (s *Scanner) truncated(offset int, format string, args ...any) error {
+	return &SyntaxError{Line: s.in.lineAt(s.in.pos + offset), Cause: fmt.Sprintf(format, args...), Truncated: true}
 }
 
 func (s *Scanner) exceeded(limit Limit, most int) error {

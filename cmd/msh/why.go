@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/msh/client"
+)
+
+func (c *cli) whyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "why [REF-OR-ID]",
+		Short: "Say what became of a message, whose side it is on, and what to do",
+		Long: `Explain the messages that have this ref, id or MessageId, and the refused requests that have this id or MessageId.
+With no argument, list all that needs attention, grouped by cause.`,
+		Example: "  msh why INV-4711\n  msh why",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, args []string) error {
+		if len(args) == 0 {
+			return c.attention(ctx, api)
+		}
+		list, err := api.Why(ctx, args[0])
+		if err != nil {
+			return err
+		} else if len(list) == 0 {
+			return fmt.Errorf("nothing here has the ref or id %q. If it is ours, the backend has not submitted it. "+
+				`If it is a partner's, ask for its MessageId, since a ref is not sent, or see "msh messages refused"`, args[0])
+		}
+		return c.report(map[string]any{"diagnoses": list}, func() {
+			for i, d := range list {
+				if i > 0 {
+					c.say("")
+				}
+				c.printDiagnosis(d)
+			}
+			c.noteOffline()
+		})
+	})
+}
+
+func (c *cli) noteOffline() {
+	if c.offline {
+		c.say("")
+		c.say(`No gateway is running in this folder, so nothing is sent or received until "msh serve".`)
+	}
+}
+
+var sideNames = map[string]string{"local": "ours", "partner": "the partner's", "both": "both; the two ends have to agree"}
+
+func (c *cli) printDiagnosis(d client.Diagnosis) {
+	if m := d.Message; m != nil {
+		c.say("%s  %s from %s to %s  %s", strings.TrimSpace(m.Ref+" "+m.ID), m.Action, m.From, m.To, m.State)
+	} else {
+		c.say("%s  refusal  %s", d.Refusal.ID, d.Refusal.MessageID)
+	}
+	var others string
+	if d.Others > 0 {
+		others = count(d.Others, "other message") + " waiting for the same reason."
+	}
+	var rows [][]string
+	for _, row := range [][]string{
+		{"  What", d.Summary}, {"  Why", d.Cause}, {"  Error", d.Detail}, {"  Side", sideNames[d.Side]},
+		{"  Also", others}, {"  Next", d.Next}, {"  To do", d.Advice},
+	} {
+		if row[1] != "" {
+			rows = append(rows, row)
+		}
+	}
+	c.table(rows)
+}
+
+func (c *cli) attention(ctx context.Context, api *client.Client) error {
+	a, err := api.Attention(ctx)
+	if err != nil {
+		return err
+	}
+	return c.report(a, func() {
+		rows := [][]string{{"COUNT", "STATUS", "SIDE", "SINCE", "EXAMPLE", "CAUSE"}}
+		for _, concern := range a.Concerns {
+			rows = append(rows, []string{fmt.Sprint(concern.Count), concern.Status, concern.Side, clock(concern.OldestAt), concern.Example, concern.Cause})
+		}
+		if len(a.Concerns) > 0 {
+			c.table(rows)
+		} else {
+			c.say("No message needs attention.")
+		}
+		for _, warning := range a.Warnings {
+			c.say("warning: %s", warning)
+		}
+		c.noteOffline()
+	})
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/cards"
+	"example.com/msh/internal/operator"
+)
+
+// defaultOverlap is how long partners get to take up a rotated certificate.
+const defaultOverlap = 14 * 24 * time.Hour
+
+func (a *API) certificateRoutes() {
+	handle(a, route{id: "certificates", pattern: "GET /v1/certificates", summary: "List certificates, ours first", scopes: []string{client.ScopeRead}}, a.certificates)
+	step := func(name, summary string, change func(context.Context, client.CertificateChange) error) {
+		handle(a, route{id: name + "-certificates", pattern: "POST /v1/certificates/" + name, summary: summary, scopes: []string{client.ScopeAdmin}}, a.changeCertificates(change))
+	}
+	step("import", "Stage a party's new certificates", func(_ context.Context, c client.CertificateChange) error {
+		certs, keys, err := cards.Credentials(c.Files, c.Password)
+		if err != nil {
+			return err
+		}
+		return a.cards.Stage(c.Party, certs, keys, cmp.Or(c.At, time.Now()))
+	})
+	step("rotate", "Stage fresh keys with self-signed certificates", func(_ context.Context, c client.CertificateChange) error {
+		return a.cards.Rotate(c.Party, cmp.Or(c.At, time.Now().Add(defaultOverlap)))
+	})
+	step("switch", "Move the time of the change to the staged certificates", func(_ context.Context, c client.CertificateChange) error {
+		return a.cards.Switch(c.Party, cmp.Or(c.At, time.Now()))
+	})
+	step("retire", "Drop the certificates that have been replaced", a.retire)
+}
+
+type certificateList struct {
+	Certificates []client.Certificate `json:"certificates" nullable:"false"`
+}
+
+func (a *API) certificates(ctx context.Context, _ *struct{}) (*reply[certificateList], error) {
+	list, err := a.view(ctx).Certificates(ctx)
+	return &reply[certificateList]{certificateList{list}}, err
+}
+
+func (a *API) certificatesOf(ctx context.Context, party string) ([]client.Certificate, error) {
+	list, err := a.view(ctx).Certificates(ctx)
+	return slices.DeleteFunc(list, func(c client.Certificate) bool { return c.Party != party }), err
+}
+
+type changeInput struct{ Body client.CertificateChange }
+
+func (a *API) changeCertificates(change func(context.Context, client.CertificateChange) error) func(context.Context, *changeInput) (*reply[certificateList], error) {
+	return func(ctx context.Context, in *changeInput) (*reply[certificateList], error) {
+		c := callOf(ctx)
+		if err := c.unconfined(); err != nil {
+			return nil, err
+		}
+		if in.Body.Party == "" && len(a.cards.Local) > 1 {
+			return nil, invalid("party", "name one: this gateway acts for %s", strings.Join(a.cards.Local, ", "))
+		}
+		in.Body.Party = cmp.Or(in.Body.Party, a.cards.Local[0])
+		c.about = in.Body.Party
+		a.changingCards.Lock()
+		defer a.changingCards.Unlock()
+		if err := change(ctx, in.Body); err != nil {
+			return nil, err
+		}
+		list, err := a.certificatesOf(ctx, in.Body.Party)
+		return &reply[certificateList]{certificateList{list}}, err
+	}
+}
+
+func (a *API) retire(ctx context.Context, change client.CertificateChange) error {
+	list, err := a.certificatesOf(ctx, change.Party)
+	if err != nil {
+		return err
+	}
+	for _, c := range list {
+		if c.Status == operator.Replaced && len(c.UsedBy) > 0 && !change.Force {
+			return invalid("force", "the last message from %s was still encrypted for the old certificate; have them import our card and send a test, or force it",
+				strings.Join(c.UsedBy, ", "))
+		}
+	}
+	return a.cards.Retire(change.Party)
+}

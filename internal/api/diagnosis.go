@@ -1,0 +1,127 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"mime"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/evidence"
+	"example.com/msh/internal/operator"
+	"example.com/msh/store"
+)
+
+// maxDiagnoses bounds how many messages, and how many refusals, one key explains.
+const maxDiagnoses = 10
+
+func (a *API) diagnosisRoutes() {
+	read := []string{client.ScopeRead}
+	handle(a, route{id: "diagnosis", pattern: "GET /v1/messages/{id}/diagnosis", summary: "Explain what became of a message", scopes: read}, a.diagnosis)
+	handle(a, route{id: "diagnoses", pattern: "GET /v1/diagnoses", summary: "Explain the messages and refusals that have an id, ref or MessageId", scopes: read}, a.diagnoses)
+	handle(a, route{id: "attention", pattern: "GET /v1/attention", summary: "Group by cause what needs the operator", scopes: read}, a.attention)
+	handle(a, route{id: "traffic", pattern: "GET /v1/traffic", summary: "Count the messages of the last 24 hours", scopes: read}, a.traffic)
+	handle(a, route{id: "audit", pattern: "GET /v1/audit", summary: "List operators' actions and views, the newest first", scopes: []string{client.ScopeAdmin}}, a.auditLog)
+	export := handle(a, route{id: "evidence", pattern: "GET /v1/messages/{id}/evidence", summary: "Download the proof of an exchange", scopes: read}, a.evidence)
+	export.Responses["200"].Content = map[string]*huma.MediaType{"application/zip": {Schema: binarySchema()}}
+}
+
+func (a *API) view(ctx context.Context) operator.View {
+	return operator.View{Gateway: a.gateway, Store: a.store, Parties: callOf(ctx).token.Parties}
+}
+
+func (a *API) diagnose(ctx context.Context, m *store.Message) (client.Diagnosis, error) {
+	d, err := a.view(ctx).Diagnose(ctx, m)
+	d.Message = new(messageView(*m))
+	return d, err
+}
+
+func (a *API) diagnosis(ctx context.Context, in *idInput) (*reply[client.Diagnosis], error) {
+	m, err := a.find(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	d, err := a.diagnose(ctx, m)
+	return &reply[client.Diagnosis]{d}, err
+}
+
+type keyInput struct {
+	Key string `query:"key" required:"true" minLength:"1" doc:"The id of a message or a refusal, a ref, or a MessageId."`
+}
+
+type diagnosisList struct {
+	Diagnoses []client.Diagnosis `json:"diagnoses" nullable:"false" doc:"Messages and then refusals, the newest first; at most 10 of each."`
+}
+
+func (a *API) diagnoses(ctx context.Context, in *keyInput) (*reply[diagnosisList], error) {
+	c, list := callOf(ctx), []client.Diagnosis{}
+	for _, q := range []store.Query{{ID: in.Key}, {Ref: in.Key}, {MessageID: in.Key}} {
+		q.Parties, q.Limit = c.token.Parties, maxDiagnoses-len(list)
+		if q.Limit == 0 {
+			break
+		}
+		messages, err := a.store.Messages(ctx, q)
+		for i := 0; err == nil && i < len(messages); i++ {
+			var d client.Diagnosis
+			if d, err = a.diagnose(ctx, &messages[i]); q.MessageID == "" || messages[i].Ref != in.Key {
+				list = append(list, d)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, q := range []store.Query{{ID: in.Key}, {MessageID: in.Key}} {
+		q.Parties, q.Limit = c.token.Parties, maxDiagnoses
+		refusals, err := a.store.Refusals(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range refusals {
+			d := a.view(ctx).DiagnoseRefusal(r)
+			d.Refusal = new(refusalView(c, r))
+			list = append(list, d)
+		}
+	}
+	return &reply[diagnosisList]{diagnosisList{list}}, nil
+}
+
+func (a *API) attention(ctx context.Context, _ *struct{}) (*reply[client.Attention], error) {
+	attention, err := a.view(ctx).Attention(ctx)
+	return &reply[client.Attention]{attention}, err
+}
+
+type hourList struct {
+	Hours []client.Hour `json:"hours" nullable:"false"`
+}
+
+func (a *API) traffic(ctx context.Context, _ *struct{}) (*reply[hourList], error) {
+	hours, err := a.view(ctx).Traffic(ctx)
+	return &reply[hourList]{hourList{hours}}, err
+}
+
+func (a *API) evidence(ctx context.Context, in *idInput) (*huma.StreamResponse, error) {
+	m, err := a.find(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	export, err := evidence.Collect(ctx, a.store, m)
+	if err == nil {
+		err = a.audit(ctx, "evidence")
+	}
+	if none, ok := errors.AsType[*evidence.NoneError](err); ok {
+		return nil, refuse(http.StatusConflict, client.CodeWrongState, "", "%v", none)
+	} else if err != nil {
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(out huma.Context) {
+		out.SetHeader("Content-Type", "application/zip")
+		out.SetHeader("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": m.ID + ".zip"}))
+		if err := export.Write(ctx, out.BodyWriter()); err != nil {
+			a.log.Error("evidence was cut short", "id", m.ID, "error", err)
+			panic(http.ErrAbortHandler) // or the caller would take it for whole
+		}
+	}}, nil
+}

@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/cards"
+	"example.com/msh/pmode"
+)
+
+func (a *API) partnerRoutes() {
+	read, admin := []string{client.ScopeRead}, []string{client.ScopeAdmin}
+	handle(a, route{id: "partners", pattern: "GET /v1/partners", summary: "List partners, and how each stands", scopes: read}, a.partners)
+	handle(a, route{id: "add-partner", pattern: "POST /v1/partners", summary: "Import one party's card", scopes: admin}, a.addPartner)
+	card := handle(a, route{id: "card", pattern: "GET /v1/partners/{party}/card", summary: "Download a party's card, ours too", scopes: read}, a.card)
+	card.Responses["200"].Content = map[string]*huma.MediaType{yamlType: {Schema: &huma.Schema{Type: huma.TypeString}}}
+	handle(a, route{id: "pause-partner", pattern: "POST /v1/partners/{party}/pause", summary: "Hold back all messages for a partner", scopes: admin}, a.pausing(a.store.Pause))
+	handle(a, route{id: "resume-partner", pattern: "POST /v1/partners/{party}/resume", summary: "Let them go again", scopes: admin}, a.pausing(a.store.Resume))
+	handle(a, route{id: "test-partner", pattern: "POST /v1/partners/{party}/test", summary: "Try the way to a partner, stage by stage", scopes: admin}, a.testPartner)
+}
+
+type partnerList struct {
+	Partners []client.Partner `json:"partners" nullable:"false"`
+}
+
+func (a *API) partners(ctx context.Context, _ *struct{}) (*reply[partnerList], error) {
+	list, err := a.view(ctx).Partners(ctx)
+	return &reply[partnerList]{partnerList{list}}, err
+}
+
+func (a *API) addPartner(ctx context.Context, in *struct{ Body client.NewPartner }) (*reply[client.Partner], error) {
+	c := callOf(ctx)
+	if err := c.unconfined(); err != nil {
+		return nil, err
+	}
+	card, err := cards.Parse(in.Body.Card, in.Body.Party)
+	if err != nil {
+		return nil, err
+	}
+	a.changingCards.Lock()
+	defer a.changingCards.Unlock()
+	if c.dryRun, c.about = in.Body.DryRun, card.Party; in.Body.DryRun {
+		err = a.cards.CheckAdd(card, in.Body.Replace)
+	} else {
+		err = a.cards.Add(card, in.Body.Replace)
+	}
+	return &reply[client.Partner]{a.view(ctx).Partner(pmode.Side{Party: card.Party, IDs: card.IDs, URL: card.URL,
+		Certificates: slices.Concat(card.Certificates, card.Staged.Certificates), Staged: card.Staged, Trust: card.Trust})}, err
+}
+
+type partyInput struct {
+	Party string `path:"party"`
+}
+
+const yamlType = "application/yaml"
+
+type cardOutput struct {
+	ContentType string `header:"Content-Type"`
+	Body        []byte
+}
+
+func (a *API) card(ctx context.Context, in *partyInput) (*cardOutput, error) {
+	if !callOf(ctx).sees(in.Party) && !slices.Contains(a.cards.Local, in.Party) {
+		return nil, cards.ErrNoCard
+	}
+	card, err := a.cards.Card(in.Party)
+	if err != nil {
+		return nil, err
+	}
+	text, err := card.Render()
+	return &cardOutput{yamlType, text}, err
+}
+
+func (a *API) partner(ctx context.Context, party string) (pmode.Side, error) {
+	side, ok := a.gateway.PModes().Party(party)
+	if !ok && a.gateway.ReloadError() != nil && !callOf(ctx).confined() {
+		return side, invalid("party", "the P-Modes do not load: %v", a.gateway.ReloadError())
+	} else if !ok || !callOf(ctx).sees(party) {
+		return side, cards.ErrNoCard
+	}
+	return side, nil
+}
+
+func (a *API) pausing(change func(context.Context, string) error) func(context.Context, *partyInput) (*struct{}, error) {
+	return func(ctx context.Context, in *partyInput) (*struct{}, error) {
+		if _, err := a.partner(ctx, in.Party); err != nil {
+			return nil, err
+		}
+		return nil, change(ctx, in.Party)
+	}
+}
+
+type testInput struct {
+	Party string `path:"party"`
+	PMode string `query:"pmode" doc:"By default the first that sends to the partner."`
+}
+
+func (a *API) testPartner(ctx context.Context, in *testInput) (*reply[client.PartnerTest], error) {
+	side, err := a.partner(ctx, in.Party)
+	if err != nil {
+		return nil, err
+	}
+	test, err := a.view(ctx).Test(ctx, side, in.PMode)
+	return &reply[client.PartnerTest]{test}, err
+}

@@ -1,0 +1,148 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/reason"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// How far back Attention looks, and how long a message may wait for no known fault before it counts.
+const (
+	givenUpWindow = 7 * 24 * time.Hour
+	refusedWindow = 24 * time.Hour
+	idle          = 15 * time.Minute
+)
+
+// Values of client.Concern.Status.
+const (
+	Waiting = "waiting"
+	GivenUp = "given_up"
+	Refused = "refused"
+)
+
+// Unfinished are the states in which a message waits for something.
+var Unfinished = []store.State{store.Queued, store.AwaitingReceipt, "held", store.Received, store.Parked}
+
+// Attention groups by partner and reason what needs the operator.
+func (v View) Attention(ctx context.Context) (client.Attention, error) {
+	waiting, err := v.Store.Tally(ctx, store.Query{Parties: v.Parties}, Unfinished...)
+	if err != nil {
+		return client.Attention{}, err
+	}
+	return v.attention(ctx, waiting)
+}
+
+func (v View) attention(ctx context.Context, waiting []store.Group) (client.Attention, error) {
+	now := v.Store.Now()
+	givenUp, givenUpErr := v.Store.Tally(ctx, store.Query{Parties: v.Parties, Since: now.Add(-givenUpWindow)}, store.Rejected, store.Unconfirmed, store.Failed)
+	refusals, refusalsErr := v.Store.Refusals(ctx, store.Query{Parties: v.Parties, Since: now.Add(-refusedWindow), Limit: 10_000})
+	pauses, pausesErr := v.Store.Pauses(ctx)
+	if err := cmp.Or(givenUpErr, refusalsErr, pausesErr); err != nil {
+		return client.Attention{}, err
+	}
+	all := concerns{}
+	for _, g := range waiting {
+		if why := v.whyWaiting(g, !pauses[g.Party].IsZero()); why != "" {
+			all.add(Waiting, g, why, ofMessages)
+		}
+	}
+	for _, g := range givenUp {
+		all.add(GivenUp, g, cmp.Or(reasonOf(g), reason.Other), ofMessages)
+	}
+	for _, r := range refusals {
+		// Anyone can claim any name, so only those with a card get a line of their own.
+		g := store.Group{Direction: store.In, Party: "a stranger", Count: 1, Oldest: r.Created, OldestID: r.ID}
+		if _, known := v.Gateway.PModes().Party(r.From); known {
+			g.Party = r.From
+		}
+		all.add(Refused, g, reason.Of(r.Failure.Reason, r.Failure.Code), ofRefusals)
+	}
+	return client.Attention{Concerns: all.sorted(), Warnings: v.warnings()}, nil
+}
+
+// whyWaiting is empty for messages that are simply on their way.
+func (v View) whyWaiting(g store.Group, paused bool) string {
+	switch {
+	case paused && g.Direction == store.Out:
+		return reason.Paused
+	case g.Reason != "":
+		return reasonOf(g)
+	case g.State == store.Parked:
+		return reason.BackendRefused
+	case v.Store.Now().Sub(g.Oldest) < idle:
+		return ""
+	case g.State == store.AwaitingReceipt:
+		return reason.NoReceipt
+	case g.State == store.Received:
+		return reason.NotTaken
+	case g.Direction == store.In:
+		return reason.Gap
+	case slices.ContainsFunc(v.Gateway.PModes().Legs(), func(l *pmode.Leg) bool { return l.To.Party == g.Party && l.Binding == pmode.Pull }):
+		return reason.NotPulled
+	}
+	return reason.Silence
+}
+
+type concerns map[[4]string]*client.Concern
+
+func (all concerns) add(status string, g store.Group, why string, table map[string]wording) {
+	key := [4]string{status, string(g.Direction), g.Party, why}
+	if all[key] == nil {
+		w := word(table, why, g.Party)
+		all[key] = &client.Concern{Direction: client.Direction(g.Direction), Status: status, Party: g.Party, Reason: why, Cause: w.cause, Side: w.side}
+	}
+	c := all[key]
+	if c.Count += g.Count; c.Example == "" || g.Oldest.Before(c.OldestAt) {
+		c.OldestAt, c.Example = g.Oldest.UTC(), g.OldestID
+	}
+}
+
+func (all concerns) sorted() []client.Concern {
+	list := []client.Concern{}
+	for _, c := range all {
+		list = append(list, *c)
+	}
+	slices.SortFunc(list, func(a, b client.Concern) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Example, b.Example)) })
+	return list
+}
+
+func (v View) warnings() []string {
+	list := []string{}
+	if len(v.Parties) > 0 {
+		return list
+	}
+	if err := v.Gateway.ReloadError(); err != nil {
+		list = append(list, "The changed files were not loaded: "+err.Error())
+	}
+	return append(list, v.Gateway.Warnings()...)
+}
+
+// Traffic counts the last 24 hours.
+func (v View) Traffic(ctx context.Context) ([]client.Hour, error) {
+	hours := make([]client.Hour, 24)
+	first := v.Store.Now().UTC().Truncate(time.Hour).Add(-23 * time.Hour)
+	for i := range hours {
+		hours[i].Start = first.Add(time.Duration(i) * time.Hour)
+	}
+	counts, err := v.Store.Traffic(ctx, store.Query{Parties: v.Parties, Since: first})
+	for _, c := range counts {
+		switch h := &hours[min(int(c.Start.Sub(first)/time.Hour), len(hours)-1)]; {
+		case c.Direction == store.In:
+			h.Received += c.Count
+		case c.State == store.Acknowledged || c.State == store.Sent:
+			h.Sent += c.Count
+		case c.State.Pending():
+			h.Pending += c.Count
+		default:
+			h.GivenUp += c.Count
+		}
+	}
+	return hours, err
+}

@@ -1,0 +1,102 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/cards"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/internal/pki"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// Values of client.Certificate.Status.
+const (
+	Current  = "current"
+	Staged   = "staged"
+	Replaced = "replaced"
+	Anchor   = "anchor"
+)
+
+// Certificates lists those on the cards and on the P-Modes' sides, ours first.
+func (v View) Certificates(ctx context.Context) ([]client.Certificate, error) {
+	set := v.Gateway.PModes()
+	var sides []pmode.Side
+	for _, name := range set.Parties() {
+		side, _ := set.Party(name)
+		sides = append(sides, side)
+	}
+	for _, leg := range set.Legs() {
+		for _, side := range []pmode.Side{leg.From, leg.To} {
+			if card, _ := set.Party(side.Party); !slices.Equal(card.Certificates, side.Certificates) || !slices.Equal(card.Trust, side.Trust) {
+				sides = append(sides, side)
+			}
+		}
+	}
+	list, listed := []client.Certificate{}, map[[2]string]bool{}
+	for _, side := range sides {
+		for _, c := range v.certificatesOf(side) {
+			if key := [2]string{c.Party, c.SHA256}; !listed[key] && (side.Local || v.sees(c.Party)) {
+				list, listed[key] = append(list, c), true
+			}
+		}
+	}
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(list, func(a, b client.Certificate) int {
+		return cmp.Or(rank[a.Local]-rank[b.Local], strings.Compare(a.Party, b.Party))
+	})
+	contacts, err := v.Store.Contacts(ctx)
+	v.addUsers(list, contacts)
+	return list, err
+}
+
+func (v View) certificatesOf(side pmode.Side) []client.Certificate {
+	list, now := []client.Certificate{}, v.Store.Now()
+	add := func(cert *x509.Certificate, status string) *client.Certificate {
+		list = append(list, client.Certificate{
+			Party: cmp.Or(side.Party, "*"), Local: side.Local, KeyType: string(pki.TypeOf(cert)), Subject: cert.Subject.String(),
+			Issuer: cert.Issuer.String(), SHA256: pki.Fingerprint(cert), Status: status,
+			NotAfter: cert.NotAfter.UTC(), DaysLeft: int(math.Floor(cert.NotAfter.Sub(now).Hours() / 24)),
+		})
+		return &list[len(list)-1]
+	}
+	before, after := Current, Staged
+	if !now.Before(side.Staged.SignFrom) {
+		before, after = Replaced, Current
+	}
+	for _, cert := range pki.Leaves(side.Certificates) {
+		switch {
+		case slices.Contains(side.Staged.Certificates, cert):
+			add(cert, after).SwitchAt = side.Staged.SignFrom.UTC()
+		case cards.Replaced(cert, side.Staged.Certificates):
+			add(cert, before).SwitchAt = side.Staged.SignFrom.UTC()
+		default:
+			add(cert, Current)
+		}
+	}
+	for _, cert := range side.Trust {
+		add(cert, Anchor)
+	}
+	return list
+}
+
+// addUsers notes each partner at the certificate, of each of our parties and key types, that it last encrypted for.
+func (v View) addUsers(list []client.Certificate, contacts []store.Contact) {
+	slices.SortFunc(contacts, func(a, b store.Contact) int { return b.At.Compare(a.At) })
+	noted := map[[3]string]bool{}
+	for i := 0; i < len(contacts); i++ {
+		fingerprint, encrypts := strings.CutPrefix(contacts[i].What, gateway.ContactEncrypts)
+		for n := 0; encrypts && n < len(list) && list[n].Local && v.sees(contacts[i].Party); n++ {
+			if c, key := &list[n], [3]string{contacts[i].Party, list[n].Party, list[n].KeyType}; c.SHA256 == fingerprint && !noted[key] {
+				c.UsedBy, noted[key] = append(c.UsedBy, contacts[i].Party), true
+				slices.Sort(c.UsedBy)
+			}
+		}
+	}
+}

@@ -1,0 +1,212 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/reason"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// unanswered is how long an attempt may be under way before the partner counts as silent.
+const unanswered = 10 * time.Second
+
+// Diagnose explains a message. The caller fills in Diagnosis.Message.
+func (v View) Diagnose(ctx context.Context, m *store.Message) (d client.Diagnosis, err error) {
+	party := m.To
+	if m.Failure != nil {
+		d.Reason, d.Detail = reason.Of(m.Failure.Reason, m.Failure.Code), m.Failure.Code+" "+m.Failure.Detail
+		if m.Failure.Unauthenticated {
+			d.Detail += " (the partner's words; no signature vouches for them)"
+		}
+	}
+	switch {
+	case m.Direction == store.In:
+		party, err = m.From, v.explainReceived(ctx, m, &d)
+	case m.State.Pending():
+		err = v.explainPending(ctx, m, &d)
+	default:
+		v.explainSettled(m, &d)
+	}
+	if err != nil || d.Reason == "" {
+		return d, err
+	}
+	w := word(ofMessages, d.Reason, party)
+	d.Side, d.Cause, d.Advice = w.side, w.cause+d.Cause, w.advice+d.Advice
+	d.Others, err = v.others(ctx, m, party)
+	return d, err
+}
+
+func (v View) explainSettled(m *store.Message, d *client.Diagnosis) {
+	at, attempts := v.when(m.Updated), count(m.Attempts, "attempt")
+	retry := fmt.Sprintf(` Then "msh messages retry %s" sends it again; the partner drops a duplicate.`, m.ID)
+	switch m.State {
+	case store.Acknowledged:
+		d.Summary = fmt.Sprintf("Delivered: %s gave a Receipt for it at %s, after %s.", m.To, at, attempts)
+		d.Advice = fmt.Sprintf(`If %s misses it, the fault is behind its gateway: quote the MessageId %s. "msh evidence export %s" gives the proof.`, m.To, m.MessageID, m.ID)
+	case store.Sent:
+		d.Summary = fmt.Sprintf("Sent: %s took it at %s. The P-Mode has no Receipt, so there is no proof.", m.To, at)
+	case store.Cancelled:
+		d.Reason, d.Summary = "", fmt.Sprintf("Cancelled by an operator at %s, after %s.", at, attempts)
+		d.Advice = fmt.Sprintf(`"msh messages retry %s" sends it after all.`, m.ID)
+	case store.Rejected:
+		d.Summary, d.Advice = fmt.Sprintf("Not delivered: %s rejected it at %s.", m.To, at), retry
+	case store.Unconfirmed:
+		d.Summary, d.Advice = fmt.Sprintf("Not confirmed: it may have reached %s, but no valid Receipt came. Given up at %s, after %s.", m.To, at, attempts), retry
+	default:
+		d.Summary, d.Advice = fmt.Sprintf("Not delivered: it never left for %s. Given up at %s, after %s.", m.To, at, attempts), retry
+	}
+	if d.Reason != "" {
+		d.Next = "Nothing: the gateway will not try again by itself."
+	}
+}
+
+func (v View) explainPending(ctx context.Context, m *store.Message, d *client.Diagnosis) error {
+	attempts, attemptsErr := v.Store.Attempts(ctx, m.ID)
+	next, nextErr := v.Store.NextAttempt(ctx, m.ID)
+	pauses, pausesErr := v.Store.Pauses(ctx)
+	if err := cmp.Or(attemptsErr, nextErr, pausesErr); err != nil {
+		return err
+	}
+	d.Summary = fmt.Sprintf("Not delivered yet: it has waited for %s since %s, with %s.", m.To, v.when(m.Created), count(m.Attempts, "attempt"))
+	var last store.Attempt
+	if len(attempts) > 0 {
+		last = attempts[len(attempts)-1]
+	}
+	leg, _ := v.Gateway.PModes().Leg(m.PMode, m.From, m.To)
+	switch now := v.Store.Now(); {
+	case !pauses[m.To].IsZero():
+		d.Reason, d.Next = reason.Paused, "Nothing, until it is resumed."
+	case last.Outcome == store.OutcomeStarted:
+		d.Next = fmt.Sprintf("Attempt %d has been under way since %s. If it fails, another follows.", last.N, v.when(last.Started))
+		if d.Reason == "" && now.Sub(last.Started) > unanswered+time.Duration(sizeOf(m)>>20)*time.Second {
+			d.Reason = reason.Silence
+		}
+	case last.Outcome == store.OutcomeSent && next.After(now):
+		d.Reason, d.NextAttemptAt = cmp.Or(d.Reason, reason.NoReceipt), next.UTC()
+		d.Next = fmt.Sprintf("Without a Receipt, it goes out again at %s.", v.when(next))
+	case leg != nil && leg.Binding == pmode.Pull:
+		return v.explainUnpulled(ctx, m, leg, d)
+	case next.After(now):
+		d.Next, d.NextAttemptAt = fmt.Sprintf("The next attempt is at %s.", v.when(next)), next.UTC()
+	default:
+		d.Next = "It is sent as soon as those before it have gone."
+	}
+	return nil
+}
+
+func sizeOf(m *store.Message) (size int64) {
+	for _, p := range m.Payloads {
+		size += p.PartSize
+	}
+	return size
+}
+
+func (v View) explainUnpulled(ctx context.Context, m *store.Message, leg *pmode.Leg, d *client.Diagnosis) error {
+	channels, err := v.Store.Channels(ctx)
+	var lastPull time.Time
+	for _, c := range channels {
+		if c.Party == m.To && c.MPC == leg.PullMPC() {
+			lastPull = c.LastPull
+		}
+	}
+	d.Next = fmt.Sprintf("It stays on offer until %s.", v.when(m.Created.Add(leg.Expires)))
+	switch {
+	case d.Reason == reason.OwnSetup || d.Reason == reason.BadCertificate:
+	case lastPull.IsZero():
+		d.Reason, d.Cause = reason.NotPulled, " It has never pulled this channel."
+	case lastPull.Before(m.Created) || v.Store.Now().Sub(lastPull) > 3*leg.Pull.Interval:
+		d.Reason, d.Cause = reason.NotPulled, fmt.Sprintf(" Its last pull was at %s.", v.when(lastPull))
+	default:
+		d.Next = fmt.Sprintf("%s is pulling, and gets it after those before it.", m.To)
+	}
+	return err
+}
+
+func (v View) explainReceived(ctx context.Context, m *store.Message, d *client.Diagnosis) error {
+	d.Summary = fmt.Sprintf("Received from %s at %s, and stored, but not delivered to our backend.", m.From, v.when(m.Created))
+	switch m.State {
+	case store.Delivered:
+		d.Reason, d.Detail = "", ""
+		d.Summary = fmt.Sprintf("Delivered: it came from %s at %s, and our backend had it by %s.", m.From, v.when(m.Created), v.when(m.Updated))
+		d.Advice = fmt.Sprintf(`"msh messages redeliver %s" puts it in the inbox again.`, m.ID)
+		return nil
+	case store.Parked:
+		d.Reason, d.Next = reason.BackendRefused, "Nothing: it is parked."
+		d.Advice = fmt.Sprintf(` Then "msh messages redeliver %s" puts it in the inbox again.`, m.ID)
+		return nil
+	case "held":
+		d.Reason, d.Next = reason.Gap, "It goes to the inbox once the gap is filled."
+		return nil
+	}
+	entry, err := v.Store.InboxEntry(ctx, m.ID)
+	d.Next = "It stays in the inbox until the backend acknowledges it."
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		d.Next, err = "It is about to be published.", nil
+	case d.Reason != "":
+	case entry.Behind:
+		d.Reason, d.Cause = reason.NotTaken, " The backend must first acknowledge an earlier message of its sequence."
+	case entry.Leases == 0:
+		d.Reason = reason.NotTaken
+	default:
+		d.Reason, d.Cause = reason.NotAcked, fmt.Sprintf(" It has had %s.", count(entry.Leases, "lease"))
+		if !entry.LeasedUntil.IsZero() {
+			d.Next = fmt.Sprintf("The backend has it until %s; then it is offered again.", v.when(entry.LeasedUntil))
+		}
+	}
+	return err
+}
+
+// others counts the messages that wait, with the same partner, for what is stored as the same reason.
+func (v View) others(ctx context.Context, m *store.Message, party string) (n int, err error) {
+	states := []store.State{m.State}
+	if m.Direction == store.Out {
+		states = []store.State{store.Queued, store.AwaitingReceipt}
+	}
+	groups, err := v.Store.Tally(ctx, store.Query{Party: party, Parties: v.Parties}, states...)
+	var own string
+	if m.Failure != nil {
+		own = reason.Of(m.Failure.Reason, m.Failure.Code)
+	}
+	for _, g := range groups {
+		if g.Direction == m.Direction && g.Party == party && reasonOf(g) == own {
+			n += g.Count
+		}
+	}
+	if m.Direction == store.In || m.State.Pending() {
+		n--
+	}
+	return max(n, 0), err
+}
+
+// reasonOf is empty for a group with which nothing has gone wrong.
+func reasonOf(g store.Group) string {
+	if _, named := ofMessages[g.Reason]; named || g.Reason == "" {
+		return g.Reason
+	}
+	return reason.Of("", g.Reason)
+}
+
+// DiagnoseRefusal explains a refused request. The caller fills in Diagnosis.Refusal.
+func (v View) DiagnoseRefusal(r store.Refusal) client.Diagnosis {
+	why, sender := reason.Of(r.Failure.Reason, r.Failure.Code), cmp.Or(r.From, "the sender")
+	w := word(ofRefusals, why, sender)
+	d := client.Diagnosis{
+		Summary: fmt.Sprintf("Not received: we refused a request from %s (%s) at %s.", sender, r.Remote, v.when(r.Created)),
+		Reason:  why, Side: w.side, Cause: w.cause, Advice: w.advice, Detail: r.Failure.Code + " " + r.Cause,
+		Next: "Nothing: the sender was told, and has to send it again.",
+	}
+	if len(v.Parties) > 0 {
+		d.Detail = r.Failure.Code + " " + r.Failure.Detail // the cause can quote another party's P-Mode
+	}
+	if r.Failure.Retryable {
+		d.Next = "The sender was asked to try again."
+	}
+	return d
+}

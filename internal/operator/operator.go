@@ -1,0 +1,39 @@
+// Package operator answers an operator's questions from the store and the P-Modes: why a message is stuck, what needs
+// attention, and how partners and certificates stand.
+package operator
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"example.com/msh/internal/gateway"
+	"example.com/msh/store"
+)
+
+// View is the gateway as one token may see it.
+type View struct {
+	Gateway *gateway.Gateway
+	Store   *store.Store
+	// Parties, if set, confines it to what concerns them.
+	Parties []string
+}
+
+func (v View) sees(parties ...string) bool {
+	return len(v.Parties) == 0 || slices.ContainsFunc(parties, func(p string) bool { return slices.Contains(v.Parties, p) })
+}
+
+// when writes a time in UTC, without its date if that is today's.
+func (v View) when(t time.Time) string {
+	if t = t.UTC(); t.Format(time.DateOnly) == v.Store.Now().UTC().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly) + " UTC"
+	}
+	return t.Format(time.DateTime) + " UTC"
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

@@ -1,0 +1,76 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// Partners lists the parties that have a card and are not ours.
+func (v View) Partners(ctx context.Context) ([]client.Partner, error) {
+	pending, err := v.Store.Tally(ctx, store.Query{Parties: v.Parties}, store.Queued, store.AwaitingReceipt)
+	if err != nil {
+		return nil, err
+	}
+	return v.partners(ctx, pending)
+}
+
+func (v View) partners(ctx context.Context, waiting []store.Group) ([]client.Partner, error) {
+	contacts, contactsErr := v.Store.Contacts(ctx)
+	pauses, pausesErr := v.Store.Pauses(ctx)
+	channels, channelsErr := v.Store.Channels(ctx)
+	if err := cmp.Or(contactsErr, pausesErr, channelsErr); err != nil {
+		return nil, err
+	}
+	set := v.Gateway.PModes()
+	list := make([]client.Partner, 0, len(set.Parties()))
+	byName := map[string]*client.Partner{}
+	for _, name := range set.Parties() {
+		if side, _ := set.Party(name); !side.Local && v.sees(name) {
+			list = append(list, v.Partner(side))
+			byName[name] = &list[len(list)-1]
+			byName[name].PausedAt = pauses[name]
+		}
+	}
+	find := func(name string) *client.Partner { return cmp.Or(byName[name], &client.Partner{}) }
+	for _, leg := range set.Legs() {
+		for _, p := range []*client.Partner{find(leg.From.Party), find(leg.To.Party)} {
+			if !slices.Contains(p.PModes, leg.PMode) {
+				p.PModes = append(p.PModes, leg.PMode)
+			}
+		}
+	}
+	for _, c := range contacts {
+		switch c.What {
+		case gateway.ContactSent:
+			find(c.Party).LastSentAt = c.At
+		case gateway.ContactReceived:
+			find(c.Party).LastReceivedAt = c.At
+		}
+	}
+	for _, c := range channels {
+		if p := find(c.Party); c.LastPull.After(p.LastPullAt) {
+			p.LastPullAt = c.LastPull
+		}
+	}
+	for _, g := range waiting {
+		if g.State.Pending() {
+			find(g.Party).Queued += g.Count
+		}
+	}
+	return list, nil
+}
+
+// Partner shows what a card says.
+func (v View) Partner(side pmode.Side) client.Partner {
+	p := client.Partner{Party: side.Party, URL: side.URL, IDs: []client.PartyID{}, PModes: []string{}, Certificates: v.certificatesOf(side)}
+	for _, id := range side.IDs {
+		p.IDs = append(p.IDs, client.PartyID{ID: id.Value, Type: id.Type})
+	}
+	return p
+}

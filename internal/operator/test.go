@@ -1,0 +1,185 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/gateway"
+	"example.com/msh/internal/reason"
+	"example.com/msh/pmode"
+	"example.com/msh/store"
+)
+
+// Values of client.Stage.Result.
+const (
+	passed  = "ok"
+	warning = "warning"
+	failed  = "failed"
+	skipped = "skipped"
+)
+
+const (
+	testPatience = 30 * time.Second
+	// largeOffset is well inside the five minutes after which PullRequests and tokens are stale.
+	largeOffset = time.Minute
+)
+
+var stageNames = []string{"dns", "tcp", "tls", "clock", "message", "receipt"}
+
+// stages is a test in progress. Each call of add ends the next stage.
+type stages []client.Stage
+
+func (s *stages) add(result, format string, args ...any) {
+	*s = append(*s, client.Stage{Name: stageNames[len(*s)], Result: result, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (s *stages) skipTo(name, why string) {
+	for len(*s) < len(stageNames) && stageNames[len(*s)] != name {
+		s.add(skipped, "%s", why)
+	}
+}
+
+func (s *stages) ok() bool {
+	return !slices.ContainsFunc(*s, func(stage client.Stage) bool { return stage.Result == failed })
+}
+
+// Test dials a partner and sends it a test message, under the named P-Mode or else the first.
+func (v View) Test(ctx context.Context, card pmode.Side, pmodeName string) (client.PartnerTest, error) {
+	var leg *pmode.Leg
+	for _, l := range v.Gateway.PModes().Legs() {
+		fits := l.From.Local && l.To.Party == card.Party && cmp.Or(pmodeName, l.PMode) == l.PMode
+		if fits && (leg == nil || leg.Binding == pmode.Pull && l.Binding == pmode.Push) {
+			leg, card = l, l.To
+		}
+	}
+	if leg == nil && pmodeName != "" {
+		return client.PartnerTest{}, &gateway.SubmitError{Code: gateway.ErrorNoPMode, Field: "pmode", Detail: "no P-Mode of that name sends to " + card.Party}
+	}
+	var s stages
+	var err error
+	if card.URL == "" {
+		s.skipTo("message", card.Party+" has no address")
+	} else {
+		s.addProbe(v.Gateway.Probe(ctx, card.Party, card.URL), card)
+	}
+	switch {
+	case !s.ok():
+	case leg == nil:
+		s.skipTo("", "no P-Mode sends to "+card.Party)
+	default:
+		err = v.testMessage(ctx, &s, leg)
+	}
+	s.skipTo("", "an earlier stage failed")
+	return client.PartnerTest{OK: s.ok(), Stages: s}, err
+}
+
+func (s *stages) addProbe(p gateway.Probe, card pmode.Side) {
+	var why, detail, via string
+	if p.Err != nil {
+		why, detail = reason.OfTransport(p.Err)
+	}
+	fail := func() { s.add(failed, "%s (%s)", word(ofMessages, why, card.Party).cause, detail) }
+	if p.Proxy != "" {
+		via = ", the proxy " + p.Proxy
+	}
+	switch {
+	case why == reason.UnknownHost || why == reason.DNSFailure:
+		fail()
+		return
+	case p.Resolved:
+		s.add(passed, "%s%s", strings.Trim(fmt.Sprint(addressesOf(p)), "[]"), via)
+	default:
+		s.add(skipped, "the address has no name to look up")
+	}
+	if p.Connected == "" {
+		fail()
+		return
+	}
+	s.add(passed, "%s%s, in %v", p.Connected, via, p.Connect.Round(100*time.Microsecond))
+	switch {
+	case !strings.HasPrefix(card.URL, "https:"):
+		s.add(skipped, "plain http")
+	case p.TLS == nil || why == reason.TLSClientRefused:
+		fail()
+		return
+	default:
+		cert, result := p.TLS.PeerCertificates[0], passed
+		if time.Until(cert.NotAfter) < gateway.ExpiryWarning {
+			result = warning
+		}
+		s.add(result, "%s; %s, valid until %s", tls.VersionName(p.TLS.Version), cert.Subject, cert.NotAfter.UTC().Format(time.DateOnly))
+	}
+	switch {
+	case p.Offset == nil:
+		s.add(skipped, "the server told no time")
+	case p.Offset.Abs() > largeOffset:
+		s.add(warning, "its clock is off from ours by %v", *p.Offset)
+	default:
+		s.add(passed, "its clock is off from ours by %v", *p.Offset)
+	}
+}
+
+func addressesOf(p gateway.Probe) (list []string) {
+	for _, address := range p.Addresses {
+		list = append(list, address.String())
+	}
+	return list
+}
+
+// testMessage goes through the queue like any other, with a payload so that encryption is tried too.
+func (v View) testMessage(ctx context.Context, s *stages, leg *pmode.Leg) error {
+	m, err := v.Gateway.Submit(ctx, gateway.Submission{
+		PMode: leg.PMode, From: leg.From.Party, To: leg.To.Party, Service: pmode.TestService, Action: pmode.TestAction, Parties: v.Parties,
+		Payloads: func(yield func(gateway.Payload, error) bool) {
+			yield(gateway.Payload{Content: strings.NewReader(`<Test xmlns="urn:msh:1"/>`), ContentType: "application/xml"}, nil)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if m, err = v.firstOutcome(ctx, m); err != nil {
+		return err
+	}
+	d, err := v.Diagnose(ctx, m)
+	trouble := strings.TrimSpace(cmp.Or(d.Cause, d.Next) + " " + d.Detail)
+	switch {
+	case m.State == store.Acknowledged:
+		s.add(passed, "%s, under P-Mode %s", m.MessageID, m.PMode)
+		s.add(passed, "%s", map[bool]string{true: "signed, over the digests that we signed", false: "not signed, as agreed"}[leg.Security.Sign])
+	case m.State == store.Sent:
+		s.add(passed, "%s, under P-Mode %s", m.MessageID, m.PMode)
+		s.add(skipped, "the P-Mode has none")
+	case d.Reason == reason.BadReceipt || d.Reason == reason.NoReceipt:
+		s.add(passed, "%s, under P-Mode %s", m.MessageID, m.PMode)
+		s.add(failed, "%s", trouble)
+	default:
+		s.add(failed, "%s", trouble)
+	}
+	return err
+}
+
+// firstOutcome waits until a test message is settled or has met a fault, and then takes it off the queue.
+func (v View) firstOutcome(ctx context.Context, m *store.Message) (_ *store.Message, err error) {
+	defer func(id string) {
+		if _, cancelErr := v.Gateway.Cancel(context.WithoutCancel(ctx), id); !is[*store.StateError](cancelErr) {
+			err = errors.Join(err, cancelErr)
+		}
+	}(m.ID)
+	for end := time.Now().Add(testPatience); err == nil && m.State.Pending() && m.Failure == nil && time.Now().Before(end); {
+		time.Sleep(50 * time.Millisecond)
+		m, err = v.Store.Message(ctx, m.ID)
+	}
+	return m, err
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

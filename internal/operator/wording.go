@@ -1,0 +1,86 @@
+package operator
+
+import (
+	"strings"
+
+	"example.com/msh/internal/reason"
+)
+
+// Who has to act.
+const (
+	local   = "local"
+	partner = "partner"
+	both    = "both"
+)
+
+// wording explains a reason. {} stands for the partner's name.
+type wording struct{ side, cause, advice string }
+
+const (
+	thenTest  = ` "msh partner test {}" shows each stage.`
+	thenCards = `"msh partner card" prints our card, and "msh partner add FILE --replace" takes theirs.`
+)
+
+// ofMessages is for messages that we send, and for those that wait for our backend.
+var ofMessages = map[string]wording{
+	reason.UnknownHost:       {partner, "The host name in {}'s address does not exist in DNS.", "Ask {} for its address, and check the url on its card."},
+	reason.DNSFailure:        {local, "Our DNS server did not answer for {}'s host name.", "Check this machine's resolver." + thenTest},
+	reason.ConnectionRefused: {partner, "{}'s server refuses connections: nothing listens at its address.", "Ask {} whether its gateway is running." + thenTest},
+	reason.Unreachable:       {partner, "{}'s server cannot be reached: it is down, or a firewall drops our packets.", "Ask {} whether our address is allowed." + thenTest},
+	reason.ConnectionBroken:  {partner, "The connection to {} broke before the answer came.", "If it lasts, ask {} about its proxy's limits on size and time."},
+	reason.OwnProxy:          {local, "Our HTTP proxy does not let us through to {}.", "Check HTTPS_PROXY, NO_PROXY and the proxy's rules."},
+	reason.TLSExpired:        {partner, "{}'s TLS certificate has expired, or is not yet valid.", "Ask {} to renew its server's certificate."},
+	reason.TLSUntrusted:      {both, "{}'s TLS certificate is from no CA that we trust.", "Ask {} to serve its whole chain, or add its CA to outbound.tls.ca."},
+	reason.TLSWrongName:      {partner, "{}'s TLS certificate is for another host name.", "Ask {} for the right address, or for a certificate with this name."},
+	reason.TLSClientRefused:  {local, "{} wants a TLS client certificate, and ours is missing or not accepted.", "Set outbound.tls.cert, and have {} trust it."},
+	reason.TLSFailure:        {both, "The TLS handshake with {} fails.", "Check that its url has the right scheme and port." + thenTest},
+	reason.Silence:           {partner, "{} takes the connection and stays silent.", "Ask {} whether its gateway hangs. It may have the message."},
+	reason.BadGateway:        {partner, "A proxy in front of {} answers that its gateway is down or too slow.", "Ask {} to look at the gateway behind its proxy."},
+	reason.HTTPError:         {partner, "{}'s server answers with an HTTP error, and not with AS4.", "Check the path in its url. The attempt has the answer."},
+
+	reason.PModeMismatch:    {both, "{} has no P-Mode that fits the message: the two ends' P-Modes differ.", "Compare the P-Mode with {}'s, starting with the field that the error names."},
+	reason.NotAuthenticated: {partner, "{} does not accept us as the signer: mostly it lacks our current certificate.", "Have {} import our card. " + thenCards},
+	reason.NotDecrypted:     {local, "{} cannot decrypt the message: mostly we hold a wrong or old encryption certificate for it.", "Get {}'s current card. " + thenCards},
+	reason.BadCertificate:   {partner, "{}'s encryption certificate has expired or is revoked, so nothing was sent.", `Get its new certificate, for "msh cert import --party {}".`},
+	reason.SecurityPolicy:   {both, "{} wants other signing, encryption or algorithms than we used.", "Compare security in the P-Mode with {}'s."},
+	reason.Malformed:        {both, "{} finds a fault in the message.", "Its error says which. Mend that, and submit the document anew."},
+	reason.Duplicate:        {partner, "{} calls the message a duplicate and gives no Receipt, so it most likely has it.", "Ask {} to confirm that."},
+	reason.CannotProcess:    {partner, "{}'s gateway cannot store or process messages just now.", "If it lasts, tell {}."},
+	reason.BadReceipt:       {partner, "{} answers with a Receipt that is not valid, so it proves nothing.", "If {} has changed its certificate, import the new one. Else send it the error."},
+	reason.NoReceipt:        {partner, "{} took the message and has sent no Receipt.", "Check that both ends agree on receipt, and that {} can reach us."},
+	reason.Sequence:         {both, "The reliable sequence to {} has failed.", "Compare reliability in the P-Mode with {}'s."},
+	reason.Other:            {partner, "{} refuses the message for a reason of its own.", "Ask {} about the error."},
+
+	reason.OwnSetup:       {local, "This gateway cannot make the message ready for {}.", `Mend what the error names; "msh check" helps.`},
+	reason.Paused:         {local, "{} is paused on this gateway.", `"msh partner resume {}" lets its messages go.`},
+	reason.NotPulled:      {partner, "{} is not pulling.", `Ask {} to pull. If it says that it does, see "msh messages refused".`},
+	reason.Gap:            {partner, "An earlier message of its sequence has not come from {}: there is a gap.", "Ask {} about it, or release what the sequence holds."},
+	reason.NotTaken:       {local, "Our backend has not taken it from the inbox.", "Check that the backend is running, and leases from the inbox."},
+	reason.NotAcked:       {local, "Our backend takes it from the inbox, and does not acknowledge it.", "See whether the backend fails on it, or needs a longer lease."},
+	reason.BackendRefused: {local, "Our backend gives it back.", "Mend what the backend reports."},
+}
+
+// ofRefusals is for requests that we refused.
+var ofRefusals = map[string]wording{
+	reason.PModeMismatch:    {both, "None of our P-Modes fits the message: the two ends' P-Modes differ.", "Agree with {} on the field that differs."},
+	reason.UnknownSigner:    {partner, "{} signed with a certificate that we do not know for it: an unknown signer.", `If {} confirms the fingerprint, "msh cert import --party {}" takes the certificate.`},
+	reason.BadCertificate:   {partner, "{} signed with a certificate that has expired, is revoked or is not for signing.", "Ask {} for a valid one."},
+	reason.NotAuthenticated: {partner, "The signature, password or PullRequest of {} does not verify.", "Send {} the detail. A proxy that changes messages, or a wrong clock, does this too."},
+	reason.WrongEncryption:  {partner, "{} encrypted for a certificate that is not ours: a wrong encryption certificate.", "Have {} import our current card. " + thenCards},
+	reason.NotDecrypted:     {partner, "The message from {} cannot be decrypted: it was damaged, or its key is wrong.", "Send {} the detail."},
+	reason.SecurityPolicy:   {both, "{} did not sign or encrypt as our P-Mode requires.", "Compare security in the P-Mode with {}'s."},
+	reason.Malformed:        {partner, "The message from {} breaks the rules of AS4, or one of our limits.", "Send {} the detail."},
+	reason.ConnectionBroken: {partner, "The request from {} broke off.", "If it lasts, look at the proxies in between."},
+	reason.CannotProcess:    {local, "This gateway could not store or check the message from {}.", "Mend what the detail names."},
+	reason.BadReceipt:       {partner, "{} sent a Receipt that does not fit our message.", "Send {} the detail."},
+	reason.Other:            {partner, "The request from {} cannot be accepted.", "Send {} the detail."},
+}
+
+// word looks up a reason, which may be a stored code or one that a later version knows.
+func word(table map[string]wording, why, party string) wording {
+	w, ok := table[why]
+	if !ok {
+		w = table[reason.Other]
+	}
+	return wording{w.side, strings.ReplaceAll(w.cause, "{}", party), strings.ReplaceAll(w.advice, "{}", party)}
+}
