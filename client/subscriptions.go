@@ -71,7 +71,7 @@ func (c *Client) Subscription(ctx context.Context, id string) (*Subscription, er
 
 // Subscriptions lists the token's subscriptions, the oldest first. An admin gets everyone's.
 func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, error] {
-	return pages[Subscription](ctx, c, "/v1/subscriptions", "subscriptions", nil)
+	return pages[Subscription](ctx, c, "/v1/subscriptions", "subscriptions", query{})
 }
 
 // Renew sets when a subscription expires. Zero is never.

@@ -28,7 +28,7 @@ const (
 )
 
 // Unfinished are the states in which a message waits for something.
-var Unfinished = []store.State{store.Queued, store.AwaitingReceipt, "held", store.Received, store.Parked}
+var Unfinished = []store.State{store.Queued, store.AwaitingReceipt, store.Held, store.Received, store.Parked}
 
 // Attention groups by partner and reason what needs the operator.
 func (v View) Attention(ctx context.Context) (client.Attention, error) {

@@ -140,7 +140,7 @@ func (v View) explainReceived(ctx context.Context, m *store.Message, d *client.D
 		d.Reason, d.Next = reason.BackendRefused, "Nothing: it is parked."
 		d.Advice = fmt.Sprintf(` Then "msh messages redeliver %s" puts it in the inbox again.`, m.ID)
 		return nil
-	case "held":
+	case store.Held:
 		d.Reason, d.Next = reason.Gap, "It goes to the inbox once the gap is filled."
 		return nil
 	}

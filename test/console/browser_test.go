@@ -1,0 +1,162 @@
+// Package console tests the operator's pages in headless Chromium, against the real binary.
+// MSH_SCREENSHOTS names a folder for pictures of them.
+package console
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"example.com/msh/internal/testenv"
+	"example.com/msh/test/harness"
+)
+
+// browser is one tab on one gateway. A script error, a breach of the content policy or a request to another origin fails its test.
+type browser struct {
+	t    *testing.T
+	ctx  context.Context
+	base string
+}
+
+func open(t *testing.T, n *harness.Node) *browser {
+	opts := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(harness.Patience), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	if os.Geteuid() == 0 {
+		opts = append(opts, chromedp.NoSandbox)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*harness.Patience)
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, opts...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	var mu sync.Mutex
+	var faults []string
+	t.Cleanup(func() {
+		closeTab()
+		closeBrowser()
+		cancel()
+		mu.Lock()
+		defer mu.Unlock()
+		if len(faults) > 0 {
+			t.Error(strings.Join(faults, "\n"))
+		}
+	})
+	chromedp.ListenTarget(ctx, func(event any) {
+		mu.Lock()
+		defer mu.Unlock()
+		switch e := event.(type) {
+		case *runtime.EventExceptionThrown:
+			faults = append(faults, e.ExceptionDetails.Error())
+		case *log.EventEntryAdded:
+			if e.Entry.Source == log.SourceSecurity {
+				faults = append(faults, e.Entry.Text)
+			}
+		case *network.EventRequestWillBeSent:
+			if !strings.HasPrefix(e.Request.URL, n.APIURL) && !strings.HasPrefix(e.Request.URL, "data:") {
+				faults = append(faults, "a request to "+e.Request.URL)
+			}
+		}
+	})
+	b := &browser{t, ctx, n.APIURL}
+	b.run(chromedp.EmulateViewport(1280, 800))
+	return b
+}
+
+func (b *browser) run(actions ...chromedp.Action) {
+	b.t.Helper()
+	harness.Must(b.t, chromedp.Run(b.ctx, actions...))
+}
+
+// leadsTo does what loads a page, and requires its status and some of its text.
+func (b *browser) leadsTo(action chromedp.Action, status int64, wanted ...string) {
+	b.t.Helper()
+	answer, err := chromedp.RunResponse(b.ctx, action)
+	harness.Must(b.t, err)
+	if answer.Status != status {
+		b.t.Fatalf("%s: status %d, want %d\n%s", answer.URL, answer.Status, status, b.text())
+	}
+	b.shows(wanted...)
+}
+
+func (b *browser) visit(path string, wanted ...string) {
+	b.t.Helper()
+	b.leadsTo(chromedp.Navigate(b.base+path), 200, wanted...)
+}
+
+func (b *browser) click(selector string, wanted ...string) {
+	b.t.Helper()
+	b.leadsTo(chromedp.Click(selector, chromedp.ByQuery), 200, wanted...)
+}
+
+func (b *browser) signIn(token string) {
+	b.t.Helper()
+	b.leadsTo(chromedp.Navigate(b.base), 401)
+	b.leadsTo(chromedp.SendKeys("#token", token+"\r", chromedp.ByQuery), 200, "Overview")
+}
+
+func (b *browser) search(text string, wanted ...string) {
+	b.t.Helper()
+	b.run(chromedp.Evaluate(`document.querySelector("[name=q]").value = ""`, nil))
+	b.leadsTo(chromedp.SendKeys("[name=q]", text+"\r", chromedp.ByQuery), 200, wanted...)
+}
+
+func evaluate[T any](b *browser, expression string) (value T) {
+	b.t.Helper()
+	b.run(chromedp.Evaluate(expression, &value, func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) }))
+	return value
+}
+
+func (b *browser) text() string { return evaluate[string](b, "document.body.innerText") }
+
+func (b *browser) count(selector string) int {
+	return evaluate[int](b, fmt.Sprintf("document.querySelectorAll(%q).length", selector))
+}
+
+func (b *browser) shows(wanted ...string) {
+	b.t.Helper()
+	text := b.text()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			b.t.Errorf("%q is not on the page:\n%.3000s", want, text)
+		}
+	}
+}
+
+const (
+	overflows = `document.documentElement.scrollWidth > document.documentElement.clientWidth ||
+		[...document.querySelectorAll(".card")].some(card => card.scrollWidth > card.clientWidth)`
+	unnamed = `[...document.querySelectorAll("input:not([type=hidden]), select, button, a")]
+		.filter(e => !(e.textContent.trim() || e.ariaLabel || e.labels?.length)).length`
+)
+
+// look checks the page in hand on a wide and a narrow screen.
+func (b *browser) look(name string) {
+	b.t.Helper()
+	if n := evaluate[int](b, unnamed); n > 0 || b.count("h1") != 1 {
+		b.t.Errorf("%s has %d controls without a name, and %d headings", name, n, b.count("h1"))
+	}
+	for _, screen := range []struct {
+		name, scheme string
+		width        int64
+	}{{"narrow", "dark", 375}, {"wide", "light", 1280}} {
+		b.run(chromedp.EmulateViewport(screen.width, 800),
+			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}))
+		if evaluate[bool](b, overflows) {
+			b.t.Errorf("%s is wider than a %s screen", name, screen.name)
+		}
+		if dir := os.Getenv("MSH_SCREENSHOTS"); dir != "" {
+			var picture []byte
+			b.run(chromedp.FullScreenshot(&picture, 100))
+			harness.Must(b.t, os.WriteFile(filepath.Join(dir, name+"-"+screen.name+".png"), picture, 0o644))
+		}
+	}
+}
