@@ -70,6 +70,17 @@ func (s *Store) HeldIn(ctx context.Context, sequence string, limit int) (count i
 	return count, list, err
 }
 
+// SequenceHolding finds the sequence in which a message waits behind a gap.
+func (s *Store) SequenceHolding(ctx context.Context, message string) (q *Sequence, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		for _, q = range t.sequences(`id IN (SELECT sequence FROM held WHERE message = $1)`, message) {
+			return nil
+		}
+		return ErrNotFound
+	})
+	return q, err
+}
+
 // CloseSequence takes, or sends, nothing new in a sequence. Its source goes on in another.
 func (s *Store) CloseSequence(ctx context.Context, id string) (*Sequence, error) {
 	return s.ChangeSequence(ctx, id, func(q *Sequence) error {

@@ -163,8 +163,9 @@ type fsckReport struct {
 
 func (c *cli) fsckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "fsck",
-		Short: "Check the store's rows and payloads, while the gateway runs",
+		Use:     "fsck",
+		Example: "  msh fsck",
+		Short:   "Check the store's rows and payloads, while the gateway runs",
 		Long: `Check that every message that is under way is in its queue, that counts agree with what they count, and that
 every payload has the bytes that were stored. It changes nothing.
 

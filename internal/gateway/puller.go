@@ -94,10 +94,10 @@ func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) P
 // PullOnce drains every channel and sends the Receipts, without Run. It reports how many signals still wait.
 func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSignals int, err error) {
 	s := g.setup.Load()
-	defer s.closeIdleConnections()
 	if err := cmp.Or(g.ReloadError(), g.keepCertificates(ctx, s)); err != nil {
 		return nil, 0, err
 	}
+	defer s.closeIdleConnections()
 	defer g.sweep(ctx)
 	waiting, err := g.store.Destinations(ctx, store.KindSignal)
 	for _, d := range waiting {

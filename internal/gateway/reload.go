@@ -20,7 +20,7 @@ func (g *Gateway) Reload() error {
 	}
 	g.warn(next)
 	next.discovery = next.newDiscovery(g.verifier)
-	if old := g.setup.Swap(next); old != nil {
+	if old := g.setup.Swap(next); old != nil && old.clients != nil {
 		old.closeIdleConnections()
 		g.log.Info("reloaded the P-Modes and keys")
 	}

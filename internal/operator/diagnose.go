@@ -141,8 +141,7 @@ func (v View) explainReceived(ctx context.Context, m *store.Message, d *client.D
 		d.Advice = fmt.Sprintf(` Then "msh messages redeliver %s" puts it in the inbox again.`, m.ID)
 		return nil
 	case store.Held:
-		d.Reason, d.Next = reason.Gap, "It goes to the inbox once the gap is filled."
-		return nil
+		return v.explainHeld(ctx, m, d)
 	}
 	entry, err := v.Store.InboxEntry(ctx, m.ID)
 	d.Next = "It stays in the inbox until the backend acknowledges it."
@@ -161,6 +160,25 @@ func (v View) explainReceived(ctx context.Context, m *store.Message, d *client.D
 		}
 	}
 	return err
+}
+
+func (v View) explainHeld(ctx context.Context, m *store.Message, d *client.Diagnosis) error {
+	d.Reason, d.Next = reason.Gap, "It goes to the inbox once the gap is filled."
+	q, err := v.Store.SequenceHolding(ctx, m.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // it was released just now
+	} else if err != nil {
+		return err
+	}
+	accepted := q.Destination.Accepted
+	if gaps := accepted.Gaps(accepted[len(accepted)-1].Upper); len(gaps) > 0 {
+		d.Cause = fmt.Sprintf(" The first that is missing is number %d; the wait began at %s.", gaps[0].Lower, v.when(q.Gap.Since))
+	}
+	if q.Gap.Release {
+		d.Next += fmt.Sprintf(" At %s it goes there anyway.", v.when(q.Gap.Since.Add(q.Gap.Timeout)))
+	}
+	d.Advice = fmt.Sprintf(` "msh sequence release %s" delivers it without waiting.`, q.ID)
+	return nil
 }
 
 // others counts the messages that wait, with the same partner, for what is stored as the same reason.

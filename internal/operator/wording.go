@@ -54,7 +54,7 @@ var ofMessages = map[string]wording{
 	reason.OwnSetup:       {local, "This gateway cannot make the message ready for {}.", `Mend what the error names; "msh check" helps.`},
 	reason.Paused:         {local, "{} is paused on this gateway.", `"msh partner resume {}" lets its messages go.`},
 	reason.NotPulled:      {partner, "{} is not pulling.", `Ask {} to pull. If it says that it does, see "msh messages refused".`},
-	reason.Gap:            {partner, "An earlier message of its sequence has not come from {}: there is a gap.", "Ask {} about it, or release what the sequence holds."},
+	reason.Gap:            {partner, "An earlier message of its sequence has not come from {}: there is a gap.", "Ask {} about it."},
 	reason.NotTaken:       {local, "Our backend has not taken it from the inbox.", "Check that the backend is running, and leases from the inbox."},
 	reason.NotAcked:       {local, "Our backend takes it from the inbox, and does not acknowledge it.", "See whether the backend fails on it, or needs a longer lease."},
 	reason.BackendRefused: {local, "Our backend gives it back.", "Mend what the backend reports."},

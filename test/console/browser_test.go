@@ -21,6 +21,8 @@ import (
 	"example.com/msh/test/harness"
 )
 
+type action = chromedp.Action[chromedp.Void]
+
 // browser is one tab on one gateway. A script error, a breach of the content policy or a request to another origin fails its test.
 type browser struct {
 	t    *testing.T
@@ -30,7 +32,7 @@ type browser struct {
 
 func open(t *testing.T, n *harness.Node) *browser {
 	opts := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.DisableGPU,
-		chromedp.WSURLReadTimeout(harness.Patience), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.StartTimeout(harness.Patience), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		opts = append(opts, chromedp.NoSandbox)
@@ -50,12 +52,12 @@ func open(t *testing.T, n *harness.Node) *browser {
 			t.Error(strings.Join(faults, "\n"))
 		}
 	})
-	chromedp.ListenTarget(ctx, func(event any) {
+	harness.Must(t, chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {
 		case *runtime.EventExceptionThrown:
-			faults = append(faults, e.ExceptionDetails.Error())
+			faults = append(faults, e.ExceptionDetails.Text)
 		case *log.EventEntryAdded:
 			if e.Entry.Source == log.SourceSecurity {
 				faults = append(faults, e.Entry.Text)
@@ -65,21 +67,21 @@ func open(t *testing.T, n *harness.Node) *browser {
 				faults = append(faults, "a request to "+e.Request.URL)
 			}
 		}
-	})
+	}))
 	b := &browser{t, ctx, n.APIURL}
 	b.run(chromedp.EmulateViewport(1280, 800))
 	return b
 }
 
-func (b *browser) run(actions ...chromedp.Action) {
+func (b *browser) run(actions ...action) {
 	b.t.Helper()
-	harness.Must(b.t, chromedp.Run(b.ctx, actions...))
+	harness.Must(b.t, chromedp.Do(b.ctx, actions...))
 }
 
 // leadsTo does what loads a page, and requires its status and some of its text.
-func (b *browser) leadsTo(action chromedp.Action, status int64, wanted ...string) {
+func (b *browser) leadsTo(step action, status int64, wanted ...string) {
 	b.t.Helper()
-	answer, err := chromedp.RunResponse(b.ctx, action)
+	answer, err := chromedp.RunResponse(b.ctx, step)
 	harness.Must(b.t, err)
 	if answer.Status != status {
 		b.t.Fatalf("%s: status %d, want %d\n%s", answer.URL, answer.Status, status, b.text())
@@ -94,24 +96,25 @@ func (b *browser) visit(path string, wanted ...string) {
 
 func (b *browser) click(selector string, wanted ...string) {
 	b.t.Helper()
-	b.leadsTo(chromedp.Click(selector, chromedp.ByQuery), 200, wanted...)
+	b.leadsTo(chromedp.Click(chromedp.CSS(selector)), 200, wanted...)
 }
 
 func (b *browser) signIn(token string) {
 	b.t.Helper()
 	b.leadsTo(chromedp.Navigate(b.base), 401)
-	b.leadsTo(chromedp.SendKeys("#token", token+"\r", chromedp.ByQuery), 200, "Overview")
+	b.leadsTo(chromedp.SendKeys(chromedp.CSS("#token"), token+"\r"), 200, "Overview")
 }
 
 func (b *browser) search(text string, wanted ...string) {
 	b.t.Helper()
-	b.run(chromedp.Evaluate(`document.querySelector("[name=q]").value = ""`, nil))
-	b.leadsTo(chromedp.SendKeys("[name=q]", text+"\r", chromedp.ByQuery), 200, wanted...)
+	evaluate[string](b, `document.querySelector("[name=q]").value = ""`)
+	b.leadsTo(chromedp.SendKeys(chromedp.CSS("[name=q]"), text+"\r"), 200, wanted...)
 }
 
-func evaluate[T any](b *browser, expression string) (value T) {
+func evaluate[T any](b *browser, expression string) T {
 	b.t.Helper()
-	b.run(chromedp.Evaluate(expression, &value, func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) }))
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	harness.Must(b.t, err)
 	return value
 }
 
@@ -148,14 +151,16 @@ func (b *browser) look(name string) {
 		name, scheme string
 		width        int64
 	}{{"narrow", "dark", 375}, {"wide", "light", 1280}} {
-		b.run(chromedp.EmulateViewport(screen.width, 800),
-			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}))
+		b.run(chromedp.EmulateViewport(screen.width, 800))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}})
+		harness.Must(b.t, err)
 		if evaluate[bool](b, overflows) {
 			b.t.Errorf("%s is wider than a %s screen", name, screen.name)
 		}
 		if dir := os.Getenv("MSH_SCREENSHOTS"); dir != "" {
-			var picture []byte
-			b.run(chromedp.FullScreenshot(&picture, 100))
+			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			harness.Must(b.t, err)
 			harness.Must(b.t, os.WriteFile(filepath.Join(dir, name+"-"+screen.name+".png"), picture, 0o644))
 		}
 	}

@@ -25,9 +25,9 @@ func TestAnEmptyGateway(t *testing.T) {
 	b.leadsTo(chromedp.Navigate(b.base+"/console/partners"), 401, "Sign in")
 	b.look("sign-in")
 	for token, fault := range map[string]string{"guess": "unknown or revoked", acme.MustRun("token", "create", "erp", "--scope", "submit"): "neither"} {
-		b.leadsTo(chromedp.SendKeys("#token", strings.TrimSpace(token)+"\r", chromedp.ByQuery), 401, fault)
+		b.leadsTo(chromedp.SendKeys(chromedp.CSS("#token"), strings.TrimSpace(token)+"\r"), 401, fault)
 	}
-	b.leadsTo(chromedp.SendKeys("#token", acme.Token+"\r", chromedp.ByQuery), 200, "No partners yet")
+	b.leadsTo(chromedp.SendKeys(chromedp.CSS("#token"), acme.Token+"\r"), 200, "No partners yet")
 	for page, text := range map[string]string{
 		"": "All is well", "messages": "No messages", "refusals": "Nothing has been refused", "partners": "Our certificates",
 		"sequences": "No sequences", "subscriptions": "No subscriptions", "live": "Waiting for events", "audit": "create-token",
@@ -130,7 +130,7 @@ func TestABusyGateway(t *testing.T) {
 	b.look("home")
 	b.click(".concerns a", "1,183 other messages")
 	b.search("INV-4711", "Not delivered yet", "HTTP 502", "partner's side", "OrderNumber")
-	b.run(chromedp.Click("summary", chromedp.ByQuery))
+	b.run(chromedp.Click(chromedp.CSS("summary")))
 	b.shows("<h1>502 Bad Gateway</h1><script>")
 	b.look("message")
 	b.click(`[action$="/cancel"] button`, "Cancelled by an operator")
@@ -164,12 +164,12 @@ func TestABusyGateway(t *testing.T) {
 	b.look("audit")
 
 	b.visit("/console/live")
-	b.run(chromedp.WaitVisible("#connection.good", chromedp.ByQuery))
+	b.run(chromedp.WaitVisible(chromedp.CSS("#connection.good")))
 	submit(t, acme, "invoices", "globex", "INV-4712")
 	submit(t, acme, "reminders", "globex", "REM-2")
 	submit(t, globex, "orders", "acme", "")
 	for _, tone := range []string{"good", "bad", "busy"} {
-		b.run(chromedp.WaitVisible("#events .badge."+tone, chromedp.ByQuery))
+		b.run(chromedp.WaitVisible(chromedp.CSS("#events .badge." + tone)))
 	}
 	b.shows("INV-4712", "acknowledged", "rejected", "globex → acme")
 	b.look("live")
@@ -183,14 +183,14 @@ func TestPartnersTextStaysTextAndReadersOnlyRead(t *testing.T) {
 	b.signIn(strings.TrimSpace(globex.MustRun("token", "create", hostile, "--scope", "read")))
 	b.shows(shown, "read only")
 	b.visit("/console/live")
-	b.run(chromedp.WaitVisible("#connection.good", chromedp.ByQuery))
+	b.run(chromedp.WaitVisible(chromedp.CSS("#connection.good")))
 	long := strings.Repeat("x", 200)
 	_, err := acme.Client.Submit(t.Context(), client.Submission{
 		MessageID: `"'&amp;` + long + "@acme", ConversationID: new(hostile), Properties: []client.Property{{Name: hostile, Value: hostile + long}},
 		Payloads: []client.Upload{{Content: strings.NewReader("<script>alert(1)</script>"), ContentType: "text/html", Filename: hostile}},
 	})
 	harness.Must(t, err)
-	b.run(chromedp.WaitVisible("#events a", chromedp.ByQuery))
+	b.run(chromedp.WaitVisible(chromedp.CSS("#events a")))
 	b.click("#events a", `"'&amp;`)
 	if n := strings.Count(b.text(), shown); n != 5 || b.count("main img") > 0 {
 		t.Errorf("the text is shown %d times:\n%s", n, b.text())
@@ -206,7 +206,7 @@ func TestPartnersTextStaysTextAndReadersOnlyRead(t *testing.T) {
 	if b.visit("/console/partners"); b.count("main button") > 0 || evaluate[int](b, fmt.Sprintf(post, ownToken)) != 403 {
 		t.Error("a reader can act")
 	}
-	b.leadsTo(chromedp.Click(".who button", chromedp.ByQuery), 401)
+	b.leadsTo(chromedp.Click(chromedp.CSS(".who button")), 401)
 	b.signIn(globex.Token)
 	if evaluate[int](b, fmt.Sprintf(post, `"forged"`)) != 403 || evaluate[string](b, "document.cookie") != "" {
 		t.Error("a forged form is taken, or a script can read the session")
