@@ -59,7 +59,7 @@ func open(t *testing.T, n *harness.Node) *browser {
 		case *runtime.EventExceptionThrown:
 			faults = append(faults, e.ExceptionDetails.Text)
 		case *log.EventEntryAdded:
-			if e.Entry.Source == log.SourceSecurity {
+			if e.Entry.Source == log.EntrySourceSecurity {
 				faults = append(faults, e.Entry.Text)
 			}
 		case *network.EventRequestWillBeSent:
