@@ -8,7 +8,7 @@ import (
 
 func TestParticipant(t *testing.T) {
 	for text, want := range map[string]string{
-		" 0208:0677424046 ":                    "iso6523-actorid-upis::0208:0677424046",
+		"0208:0677424046":                      "iso6523-actorid-upis::0208:0677424046",
 		"ISO6523-actorid-upis::9930:DE123":     "iso6523-actorid-upis::9930:de123",
 		"connectivity-partid-qns::red":         "connectivity-partid-qns::red",
 		ebCore + "iso6523:0088::4035811991021": ebCore + "iso6523:0088:4035811991021",

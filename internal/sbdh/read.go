@@ -71,7 +71,7 @@ func Read(r io.Reader, opts xmlscan.Options) (*Document, error) {
 	for {
 		t, err := s.Next()
 		switch {
-		case err == io.EOF:
+		case err == io.EOF: //nolint:errorlint // a failure may wrap it
 			return d.finish()
 		case err != nil:
 		case t.Kind == xmlscan.Start:

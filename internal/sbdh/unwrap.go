@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 
 	"example.com/msh/internal/xmlscan"
@@ -37,7 +38,7 @@ func unwrapContent(w io.Writer, envelope io.Reader, opts xmlscan.Options, form F
 	for depth, children := 0, 0; ; {
 		t, err := s.Next()
 		switch {
-		case err == io.EOF:
+		case err == io.EOF: //nolint:errorlint // a failure may wrap it
 			return nil
 		case err != nil:
 		case t.Kind == xmlscan.Start:
@@ -76,7 +77,7 @@ func (s *splitter) write(p []byte) {
 }
 
 func (s *splitter) fail(err error) {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	s.err = cmp.Or(s.err, err)

@@ -3,6 +3,7 @@ package sbdh
 import (
 	"bufio"
 	"encoding/base64"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func WrapBinary(h Header, document io.Reader, mediaType, charset string) io.Read
 func IsText(document io.Reader) (bool, error) {
 	for text := bufio.NewReader(document); ; {
 		r, size, err := text.ReadRune()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return true, nil
 		} else if err != nil || !xmlscan.IsChar(r) || r == utf8.RuneError && size == 1 {
 			return false, err

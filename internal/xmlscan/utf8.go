@@ -11,7 +11,7 @@ import (
 func UTF8(r io.Reader, charset string) (*bufio.Reader, error) {
 	text := bufio.NewReaderSize(r, chunkSize)
 	head, err := text.Peek(chunkSize)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // io.Reader returns it bare
 		return nil, err
 	}
 	bom, decoder, err := chooseCharset(head, charset)
