@@ -128,7 +128,7 @@ def send_with_as4(request: Request) -> None:
 
 
 def send_with_peppol_py(request: Request) -> None:
-    """Wrap a document and send it. peppol-py looks for a Receipt in the answer but does not verify it."""
+    """Wrap a document and send it. peppol-py looks for a Receipt, but does not verify it."""
     # Imported here because it loads Saxon, which the other commands do not need.
     from peppol_py import SendPeppolError, as4_sender, sender
 
