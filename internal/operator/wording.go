@@ -3,6 +3,7 @@ package operator
 import (
 	"strings"
 
+	"example.com/msh/internal/discovery"
 	"example.com/msh/internal/reason"
 )
 
@@ -50,6 +51,11 @@ var ofMessages = map[string]wording{
 	reason.NoReceipt:        {partner, "{} took the message and has sent no Receipt.", "Check that both ends agree on receipt, and that {} can reach us."},
 	reason.Sequence:         {both, "The reliable sequence to {} has failed.", "Compare reliability in the P-Mode with {}'s."},
 	reason.Other:            {partner, "{} refuses the message for a reason of its own.", "Ask {} about the error."},
+
+	string(discovery.NotRegistered): {partner, "{} is not registered in the network.", "Check the participant id, or ask {} to register."},
+	string(discovery.NotAccepted):   {partner, "{} does not accept this document type or process.", `"msh lookup {}" shows what it accepts.`},
+	string(discovery.Unavailable):   {both, "DNS, the SMP of {} or a CA gives no answer.", `If it lasts, "msh lookup {}" shows which.`},
+	string(discovery.Refused):       {both, "What the SMP says of {} cannot be trusted, so nothing was sent.", `"msh lookup {}" shows the step that fails.`},
 
 	reason.OwnSetup:       {local, "This gateway cannot make the message ready for {}.", `Mend what the error names; "msh check" helps.`},
 	reason.Paused:         {local, "{} is paused on this gateway.", `"msh partner resume {}" lets its messages go.`},

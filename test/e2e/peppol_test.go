@@ -210,7 +210,10 @@ func TestPeppolLookupFailures(t *testing.T) {
 			t.Errorf("%s took %d attempts, with %+v", code, m.Attempts, m.Error)
 		}
 	}
-	fails(client.Submission{Receiver: "0208:404"}, client.CodeNotRegistered, "0208:404")
+	fails(client.Submission{Receiver: "0208:404", Ref: "absent"}, client.CodeNotRegistered, "0208:404")
+	if r := n.acme.Run("why", "absent"); !strings.Contains(r.Stdout, "0208:404 is not registered in the network") {
+		t.Errorf("msh why: %+v", r)
+	}
 	fails(client.Submission{DocumentType: "urn:x::Order##c::1"}, client.CodeNotAccepted, harness.InvoiceType)
 
 	revoked := n.globex.Endpoint()
