@@ -194,11 +194,12 @@ func checkCertificates(d draft, leg *Leg) {
 	if sec.Sign {
 		signs(d.from, "messages")
 	}
-	if sec.Sign && leg.Receipt != None {
+	switch {
+	case sec.Sign && leg.Receipt != None:
 		signs(d.to, "Receipts")
-	} else if sec.Sign && leg.Reliable() {
+	case sec.Sign && leg.Reliable():
 		signs(d.to, "acknowledgements")
-	} else if leg.Pull.Authorize == AuthorizeSignature {
+	case leg.Pull.Authorize == AuthorizeSignature:
 		signs(d.to, "PullRequests")
 	}
 	if sec.Encrypt && !leg.To.Open && !leg.To.has(encryptKey, pki.Encrypt) {

@@ -233,7 +233,12 @@ func (t *tx) followDestination(q *Sequence, before snapshot) {
 	} else if q.Gap.Below != 0 && q.Gap.Below <= d.Through {
 		q.Gap.Below, q.Gap.Since, q.Gap.Overdue = d.Accepted.Highest(), t.now, false
 	}
-	if q.Carries == CarriesPullRequests && q.Phase() == reliability.Terminated && before.phase != reliability.Terminated {
+	if d.Phase != reliability.Terminated || before.phase == reliability.Terminated {
+		return
+	}
+	if q.Carries == CarriesPulled {
+		t.exec(`DELETE FROM jobs WHERE subject = $1 AND kind = $2`, q.ID, kindRequest)
+	} else if q.Carries == CarriesPullRequests {
 		if offered := t.lockLine(q.Line); offered != nil && offered.Identifier == q.Paired {
 			_ = t.changeSequence(offered, func() error { offered.End(""); return nil })
 		}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	"example.com/msh/reliability"
 )
@@ -30,6 +32,31 @@ func (s *Store) Offer(ctx context.Context, q Sequence) (current *Sequence, err e
 		return nil
 	})
 	return current, err
+}
+
+// kindRequest is a PullRequest of ours that has a number, and no answer yet.
+const kindRequest = "request"
+
+// NextRequest leases the job of the oldest unanswered PullRequest for an offered sequence, or else of a new one.
+// The Turn has the request's number.
+func (s *Store) NextRequest(ctx context.Context, offered string, term time.Duration) (turn Turn, job *Job, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		q := t.lockSequence(offered)
+		if q == nil {
+			return ErrNotFound
+		}
+		if job = t.leaseOne(kindRequest, q.ID, term); job == nil {
+			_ = t.changeSequence(q, func() error { q.Asked, q.Active = q.Asked+1, t.now; return nil })
+			t.enqueue(NewJob{Kind: kindRequest, Destination: q.ID, Subject: q.ID, Body: strconv.AppendInt(nil, q.Asked, 10)})
+			if job = t.leaseOne(kindRequest, q.ID, term); job == nil {
+				return ErrLeaseLost
+			}
+		}
+		turn.Sequence = q
+		turn.Number, err = strconv.ParseInt(string(job.Body), 10, 64)
+		return err
+	})
+	return turn, job, err
 }
 
 // NumberedPull is a PullRequest that came in a sequence.

@@ -50,7 +50,7 @@ type Sequence struct {
 	Source   *reliability.Source `json:"source,omitempty"`  // set if we send in it
 	Queue    string              `json:"queue,omitempty"`   // the destination of its messages' jobs
 	Idle     time.Duration       `json:"idle,omitempty"`    // after which we close it
-	Progress time.Time           `json:"progress,omitzero"` // of the last acknowledgement in its line
+	Progress time.Time           `json:"progress,omitzero"` // when its line last got a sequence or an acknowledgement
 
 	Destination *reliability.Destination `json:"destination,omitempty"` // set if we receive in it
 	Creator     string                   `json:"creator,omitempty"`     // empty if it proved nothing
@@ -58,7 +58,7 @@ type Sequence struct {
 	Bound       bool                     `json:"bound,omitempty"`       // a first message has settled From and To
 	Unordered   bool                     `json:"unordered,omitempty"`   // its publisher has asked for no order
 	AckDue      bool                     `json:"ack_due,omitempty"`     // an acknowledgement is to go to Endpoint
-	Answered    int64                    `json:"answered,omitempty"`    // our last PullRequest that got its answer
+	Asked       int64                    `json:"asked,omitempty"`       // the highest number of our PullRequests
 	Gap         Gap                      `json:"gap,omitzero"`
 
 	// What a change leaves for the store to act on.

@@ -96,7 +96,9 @@ func (s *Store) sweepMessages(ctx context.Context, keep time.Duration, stages []
 
 const (
 	messageBatch = 100
-	awaited      = `(EXISTS (SELECT 1 FROM jobs WHERE subject = %[1]s) OR EXISTS (SELECT 1 FROM publications WHERE message = %[1]s))`
+	// A sequence names the messages that it may have to send again.
+	awaited = `(EXISTS (SELECT 1 FROM jobs WHERE subject = %[1]s) OR EXISTS (SELECT 1 FROM publications WHERE message = %[1]s)
+		OR EXISTS (SELECT 1 FROM sequences WHERE line = (SELECT line FROM messages AS own WHERE own.id = %[1]s) AND state LIKE '%%"' || %[1]s || '"%%'))`
 )
 
 // finished locks messages that were finished in a span of time, and returns when the last of them was.

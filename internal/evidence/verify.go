@@ -17,6 +17,8 @@ import (
 	"example.com/msh/internal/ebms"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
+	"example.com/msh/internal/wssec"
 	"example.com/msh/mime"
 	"example.com/msh/signals"
 )
@@ -228,7 +230,22 @@ func (v *verifier) verifyReceipt(message *signed) (*Signature, error) {
 	for _, r := range message.security.References() {
 		references = append(references, signals.Reference{URI: r.URI, DigestMethod: r.DigestMethod, Digest: r.Digest})
 	}
-	return new(v.judge(chain, s.header.Signals[i].Timestamp, user.To)), s.header.Signals[i].Receipt.Check(references)
+	return new(v.judge(chain, s.header.Signals[i].Timestamp, user.To)), message.checkReceipt(s.header.Signals[i].Receipt, references)
+}
+
+// checkReceipt passes over the message's headers of WS-RM and WS-Addressing: its Receipt may answer another attempt,
+// which had other numbers. Nothing is read from them.
+func (s *signed) checkReceipt(receipt *signals.Receipt, references []signals.Reference) error {
+	passing := map[string]bool{}
+	for block := range s.env.Header.ChildElementsSeq() {
+		if id := wssec.ID(block); id != "" && (wsrm.Understood(block) || soap.AddressingOf(block) != "") {
+			passing["#"+id] = true
+		}
+	}
+	lasting := func(list []signals.Reference) []signals.Reference {
+		return slices.DeleteFunc(slices.Clone(list), func(r signals.Reference) bool { return passing[r.URI] })
+	}
+	return (&signals.Receipt{NonRepudiation: lasting(receipt.NonRepudiation)}).Check(lasting(references))
 }
 
 // judge decides on trust as of the time of signing.

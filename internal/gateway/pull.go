@@ -38,8 +38,8 @@ type pulled struct {
 }
 
 // pull sends one PullRequest, and receives the message that answers it (ebMS3 §3.2).
-// offered is the sequence that the message comes in, or nil.
-func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, offered *store.Sequence) (result pulled, err error) {
+// turn has the request's number and the sequence that the message comes in; nil for none.
+func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, turn *store.Turn) (result pulled, err error) {
 	request := g.newSignal(leg.To.Party, "")
 	request.PullRequest = &signals.PullRequest{MPC: leg.PullMPC()}
 	list, settle, err := g.leaseBundled(ctx, leg)
@@ -49,7 +49,7 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, offered *store.Seque
 	defer func() { settle(err == nil) }()
 	in := g.newIncoming(redacted(leg.From.URL))
 	defer in.close()
-	x, err := in.setup.postSignals(ctx, leg, leg.From.URL, g.numberRequest(request, leg, offered), append(list, request)...)
+	x, err := in.setup.postSignals(ctx, leg, leg.From.URL, g.numberRequest(request, leg, turn), append(list, request)...)
 	if err != nil {
 		return result, err
 	}
@@ -57,7 +57,7 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, offered *store.Seque
 	readErr := g.read(ctx, in, x.response.Header, x)
 	if in.user() == nil {
 		_, _ = io.CopyN(io.Discard, x, excerptSize)
-		if err := g.checkOffer(ctx, in, leg, offered); err != nil {
+		if err := g.checkOffer(ctx, in, leg, turn); err != nil {
 			return result, err
 		}
 		return result, g.takeEmptyAnswer(ctx, in, x, request, readErr)

@@ -64,6 +64,7 @@ func (g *Gateway) keepPulling(stop, work context.Context, leg *pmode.Leg) {
 }
 
 // drain pulls for as long as there are messages and next agrees.
+// Each message earns it one more request at once, and each other answer costs it one.
 func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) PullResult {
 	result := PullResult{Party: leg.From.Party, MPC: leg.PullMPC()}
 	if paused, err := g.store.Pauses(ctx); err != nil || !paused[leg.From.Party].IsZero() {
@@ -72,12 +73,24 @@ func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) P
 	}
 	// A partner that keeps offering what we already have, or refuse, must not keep us spinning.
 	useless := map[string]bool{}
-	for next() && len(useless) < 10_000 {
-		got, err := g.pullNext(ctx, leg)
-		if result.Err = err; err != nil || got.messageID == "" || useless[got.messageID] {
-			break
+	type answer struct {
+		pulled
+		err error
+	}
+	answers := make(chan answer)
+	for open, wanted := 0, 1; ; open-- {
+		for ; open < wanted && next() && len(useless) < 10_000; open++ {
+			go func() { got, err := g.pullNext(ctx, leg); answers <- answer{got, err} }()
 		}
-		switch {
+		if open == 0 {
+			return result
+		}
+		got := <-answers
+		if got.err != nil || got.messageID == "" || useless[got.messageID] {
+			result.Err, wanted = cmp.Or(got.err, result.Err), wanted-1
+			continue
+		}
+		switch wanted = min(wanted+1, g.pullsAtOnce(leg)); {
 		case got.refused:
 			result.Refused++
 			useless[got.messageID] = true
@@ -88,7 +101,6 @@ func (g *Gateway) drain(ctx context.Context, leg *pmode.Leg, next func() bool) P
 			result.Received++
 		}
 	}
-	return result
 }
 
 // PullOnce drains every channel and sends the Receipts, without Run. It reports how many signals still wait.
@@ -117,11 +129,7 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 			}
 			return err == nil
 		}
-		result := g.drain(ctx, leg, next)
-		if leg.Reliable() && result == (PullResult{Party: result.Party, MPC: result.MPC}) {
-			result = g.drain(ctx, leg, next) // the first request may have repeated one that an earlier run left open
-		}
-		results = append(results, result)
+		results = append(results, g.drain(ctx, leg, next))
 		if flowing && err == nil {
 			_, err = g.flushCallbacks(ctx, leg.From.Party)
 		}

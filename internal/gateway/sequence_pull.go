@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"example.com/msh/internal/queue"
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/wsrm"
 	"example.com/msh/pmode"
@@ -26,25 +27,56 @@ func pullLine(leg *pmode.Leg) string {
 	return store.LineName(store.In, "channel", leg.From.Party, leg.To.Party, leg.PullMPC())
 }
 
+// pullsAtOnce is 1 without sequences, where only that keeps the order of a channel.
+func (g *Gateway) pullsAtOnce(leg *pmode.Leg) int {
+	if leg.Reliable() {
+		return g.config.Outbound.Concurrency
+	}
+	return 1
+}
+
 // pullNext is pull, within the channel's sequences if it has them.
-func (g *Gateway) pullNext(ctx context.Context, leg *pmode.Leg) (result pulled, err error) {
+func (g *Gateway) pullNext(ctx context.Context, leg *pmode.Leg) (pulled, error) {
 	if !leg.Reliable() {
 		return g.pull(ctx, leg, nil)
 	}
-	for range 2 { // after the partner has ended one pair of sequences, another
-		var q *store.Sequence
-		if q, err = g.offer(ctx, leg); err != nil {
-			return result, err
+	for replaced := false; ; {
+		q, err := g.offer(ctx, leg)
+		if err != nil {
+			return pulled{}, err
 		}
-		if result, err = g.pull(ctx, leg, q); err == nil {
-			return result, g.changeOffer(ctx, q, func(now *store.Sequence) { now.Answered = max(now.Answered, q.Answered+1) })
-		} else if !errors.Is(err, errOfferEnded) && faultOf(err).sequence == nil {
-			break
-		} else if err := g.changeOffer(ctx, q, func(q *store.Sequence) { q.Destination.Close(0) }); err != nil {
+		result, repeated, err := g.pullNumbered(ctx, leg, q)
+		switch {
+		case err == nil && repeated && result.messageID == "":
+			// It says what the channel held when the request first came.
+		case err == nil || replaced || !errors.Is(err, errOfferEnded) && faultOf(err).sequence == nil:
 			return result, err
+		default:
+			if replaced, err = true, g.changeOffer(ctx, q, func(q *store.Sequence) { q.Destination.Close(0) }); err != nil {
+				return result, err
+			}
 		}
 	}
-	return result, err
+}
+
+// pullNumbered repeats a request that has no answer yet, or else makes a new one.
+func (g *Gateway) pullNumbered(ctx context.Context, leg *pmode.Leg, q *store.Sequence) (result pulled, repeated bool, err error) {
+	turn, job, err := g.store.NextRequest(ctx, q.ID, queue.Term)
+	if err != nil {
+		return result, false, err
+	}
+	held, release := queue.Hold(ctx, g.store, job)
+	defer release()
+	var storeErr error
+	if result, err = g.pull(held, leg, &turn); err == nil {
+		storeErr = g.store.Finish(context.WithoutCancel(ctx), job)
+	} else {
+		storeErr = g.store.Postpone(context.WithoutCancel(ctx), job, job.Due)
+	}
+	if errors.Is(storeErr, store.ErrLeaseLost) {
+		storeErr = nil // another has repeated the request
+	}
+	return result, job.Attempts > 1, cmp.Or(err, storeErr)
 }
 
 func (g *Gateway) changeOffer(ctx context.Context, q *store.Sequence, change func(*store.Sequence)) error {
@@ -102,21 +134,23 @@ func (g *Gateway) withdrawOffer(ctx context.Context, source wsrm.Source, q *stor
 }
 
 // numberRequest returns the headers of a PullRequest, which also acknowledge what has been pulled; nil for no sequence.
-func (g *Gateway) numberRequest(request *signals.Signal, leg *pmode.Leg, offered *store.Sequence) *wsrm.Message {
-	if offered == nil {
+func (g *Gateway) numberRequest(request *signals.Signal, leg *pmode.Leg, turn *store.Turn) *wsrm.Message {
+	if turn == nil {
 		return nil
 	}
+	offered := turn.Sequence
 	m := wsrm.To(soap.EPR{Address: leg.From.URL}).Acknowledge(offered)
-	m.Addressing.Action, m.Sequence, m.Number = ebmsAction, offered.Paired, offered.Answered+1
+	m.Addressing.Action, m.Sequence, m.Number = ebmsAction, offered.Paired, turn.Number
 	request.MessageID = fmt.Sprintf("%s.%d@%s", offered.ID, m.Number, cmp.Or(g.config.MessageIDDomain, leg.To.Party))
 	return m
 }
 
 // checkOffer looks for the end of the sequences in an answer without a UserMessage.
-func (g *Gateway) checkOffer(ctx context.Context, in *incoming, leg *pmode.Leg, offered *store.Sequence) error {
-	if offered == nil || in.rm == nil {
+func (g *Gateway) checkOffer(ctx context.Context, in *incoming, leg *pmode.Leg, turn *store.Turn) error {
+	if turn == nil || in.rm == nil {
 		return nil
 	}
+	offered := turn.Sequence
 	ends := (in.rm.Operation == wsrm.Close || in.rm.Operation == wsrm.Terminate) && in.rm.Identifier == offered.Identifier
 	if !ends && !in.rm.Fault.About(offered.Paired) && !in.rm.Fault.About(offered.Identifier) {
 		return nil

@@ -125,12 +125,12 @@ func (in *incoming) claimedSender(open *pmode.Leg) *pmode.Leg {
 func (g *Gateway) identify(ctx context.Context, in *incoming, peers []peer) (peer, error) {
 	var cause error
 	for _, p := range peers {
-		err := g.proveSequence(ctx, in, p.proof(), p)
-		if err == nil {
+		switch err := g.proveSequence(ctx, in, p.proof(), p); {
+		case err == nil:
 			return p, nil
-		} else if faultOf(err).retryable {
+		case faultOf(err).retryable:
 			return peer{}, err
-		} else if cause == nil || is[*pki.UntrustedError](cause) {
+		case cause == nil || is[*pki.UntrustedError](cause):
 			cause = fmt.Errorf("as %s: %w", p.them.Party, err)
 		}
 	}
@@ -176,7 +176,7 @@ func (g *Gateway) grantSequence(ctx context.Context, in *incoming) (peer, *wsrm.
 func (g *Gateway) hearSource(ctx context.Context, in *incoming) (peer, *wsrm.Message, error) {
 	request := in.rm
 	if request.Fault != nil {
-		return peer{}, nil, nil // a fault is not answered with a fault
+		return peer{}, nil, nil //nolint:nilerr // a fault is not answered with a fault
 	}
 	if request.Operation == "" && len(request.AckRequested) == 0 {
 		for _, ack := range request.Acks {
@@ -286,9 +286,10 @@ func invalidAck(err error, identifier string, ack *reliability.Ack) error {
 // takeAcks applies the acknowledgements that travel with a pushed message or a signal (WS-RM §3.2).
 // One that is refused does not stop its carrier.
 func (g *Gateway) takeAcks(ctx context.Context, in *incoming) error {
-	if in.rm == nil || len(in.rm.Acks) == 0 || in.rm.Operation != "" || in.rm.Fault != nil || in.pullRequest() != nil {
+	if in.rm == nil || len(in.rm.Acks) == 0 || in.pullRequest() != nil {
 		return nil
 	}
+	in.rm.Operation, in.rm.Fault = "", nil // beside eb:Messaging, the Body is a payload
 	sent, err := g.sequencesSpokenOf(ctx, in)
 	if err == nil && len(sent) > 0 {
 		_, _, err = g.hearDestination(ctx, in, sent)

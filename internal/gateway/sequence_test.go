@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -198,7 +197,7 @@ func TestAGapIsReleased(t *testing.T) {
 		})
 	})
 	t.Run("by on_gap", func(t *testing.T) {
-		onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		onBothDatabases(t, func(_ *testing.T, acme, globex *node) {
 			globex.lose(1)
 			connect(invoices+slowRetry+"reliability: {in_order: true, gap_timeout: 100ms, on_gap: release}\n", acme, globex)
 			acme.submitNumbered(1, 2)
@@ -381,19 +380,51 @@ func TestTwoNodesShareEachEnd(t *testing.T) {
 	}
 }
 
+// Messages 2 and 3 each wait on the line until the other is there too.
 func TestSeveralMessagesAreInFlight(t *testing.T) {
 	t.Parallel()
-	acme, globex := newNode(t, "acme"), newNode(t, "globex")
-	var arrived sync.WaitGroup
-	arrived.Add(3)
-	globex.intercept(func(request *packet, forward func(*packet) *packet) *packet {
-		if found := userMessageID.FindSubmatch(request.body); found != nil && must(strconv.Atoi(string(found[1]))) <= 3 {
-			arrived.Done()
-			arrived.Wait()
+	for _, binding := range []string{"", quickPulls} {
+		acme, globex := newNode(t, "acme"), newNode(t, "globex")
+		var both sync.WaitGroup
+		both.Add(2)
+		meet := func(request *packet, forward func(*packet) *packet) *packet {
+			answer := forward(request)
+			carrier := request
+			if binding != "" && answer != nil {
+				carrier = answer
+			}
+			if bytes.Contains(carrier.body, []byte("PartyInfo")) && regexp.MustCompile(`>n[23]@acme<`).Match(carrier.body) {
+				both.Done()
+				both.Wait()
+			}
+			return answer
 		}
-		return forward(request)
+		acme.intercept(meet)
+		globex.intercept(meet)
+		for _, n := range []*node{acme, globex} {
+			n.configure(invoices+inOrder+slowRetry+binding, acme, globex)
+		}
+		if binding == "" {
+			globex.start()
+		}
+		acme.start()
+		sent := acme.submitNumbered(1, 3)
+		if binding != "" {
+			globex.start()
+		}
+		globex.takeInOrder(1, 2, 3)
+		wantState(t, acme.settled(sent[1]), store.Acknowledged)
+	}
+}
+
+func TestRetentionSparesWhatMayGoAgain(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, acme, globex *node) {
+		sent, _ := gap(t, inOrder+slowRetry, acme, globex)
+		must(acme.store.FanOut(t.Context(), must(acme.store.NextRound(t.Context(), 100, 1<<20)), nil, store.FanOutLimits{}))
+		ok(t, acme.store.Sweep(t.Context(), store.Retention{Payloads: 1, Evidence: 1, Events: 1}))
+		_, err := acme.store.Message(t.Context(), sent[0].ID)
+		equal(t, "the message before the gap", err, store.ErrNotFound)
+		must(acme.Cancel(t.Context(), sent[1].ID))
+		globex.takeInOrder(3, 4)
 	})
-	connect(invoices+inOrder+slowRetry, acme, globex)
-	acme.submitNumbered(1, 3)
-	globex.takeInOrder(1, 2, 3)
 }

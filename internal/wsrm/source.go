@@ -89,13 +89,13 @@ func (s Source) create(ctx context.Context, q *store.Sequence) (func(*store.Sequ
 	}
 	expires, err := expiry(asked, answer.Expires)
 	if err != nil {
-		return nil, fmt.Errorf("Expires in the CreateSequenceResponse is %w", err)
+		return nil, fmt.Errorf("the CreateSequenceResponse has an Expires that is %w", err)
 	} else if !expires.IsZero() {
 		expires = expires.Add(-min(expires.Sub(asked)/5, time.Hour)) // time to close it in good order
 	}
 	return func(q *store.Sequence) {
 		if q.Phase() == reliability.Creating {
-			q.Identifier, q.Expires, q.Active = answer.Identifier, expires, s.Store.Now()
+			q.Identifier, q.Expires, q.Active, q.Progress = answer.Identifier, expires, s.Store.Now(), s.Store.Now()
 			q.Source.Open(s.Contract.InOrder, answer.Behavior)
 			s.Opened(q)
 		}

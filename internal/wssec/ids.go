@@ -13,10 +13,16 @@ import (
 
 // EnsureID returns the wsu:Id of el, giving it a random one if it has none. Call it once el is in its envelope.
 func EnsureID(el *etree.Element) string {
-	if id, _ := soap.Attr(el, nsWSU, "Id"); id != "" {
+	if id := ID(el); id != "" {
 		return id
 	}
 	return SetID(el, newID("id"))
+}
+
+// ID returns the wsu:Id of el, or "".
+func ID(el *etree.Element) string {
+	id, _ := soap.Attr(el, nsWSU, "Id")
+	return id
 }
 
 // SetID gives el a wsu:Id, and returns it.

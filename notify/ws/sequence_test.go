@@ -2,7 +2,6 @@ package ws_test
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -118,7 +117,7 @@ func TestPublishingInASequence(t *testing.T) {
 }
 
 func TestSequenceRefusals(t *testing.T) {
-	inBothVersions(t, notify.Options{}, func(t *testing.T, r rig) {
+	inBothVersions(t, notify.Options{}, func(_ *testing.T, r rig) {
 		const messageID = `<a:MessageID>urn:create:1</a:MessageID>`
 		id := r.createSequence(anonymous, "", messageID).text("Body/*/Identifier")
 		r.createSequence(anonymous, "", messageID).has("Body/*/Identifier", id, "Header/RelatesTo", "urn:create:1")
@@ -148,7 +147,7 @@ func TestSequenceRefusals(t *testing.T) {
 }
 
 func TestAcksToAnAddressWithoutOrder(t *testing.T) {
-	inBothVersions(t, notify.Options{}, func(t *testing.T, r rig) {
+	inBothVersions(t, notify.Options{}, func(_ *testing.T, r rig) {
 		r.subscribeRaw("CONSUMER/c", "")
 		id := r.createSequence("CONSUMER/acks", `<p:ExactlyOnceDelivery `+rmPolicy+` p:InOrder="false"/>`).text("Body/*/Identifier")
 		r.numbered(id, 2, 2).is("202")
@@ -178,7 +177,7 @@ func TestDeliveryInASequence(t *testing.T) {
 			}
 			maps.Copy(w.Header(), answer.header)
 			w.WriteHeader(answer.status)
-			_, _ = io.WriteString(w, string(answer.raw))
+			_, _ = w.Write(answer.raw)
 		}))
 		t.Cleanup(line.Close)
 		r.subscribeRaw(line.URL, rmAssertion).is("SubscribeResponse")
