@@ -36,9 +36,11 @@ func parseAllowList(entries []string) (l allowList, err error) {
 
 func hostName(s string) string { return strings.TrimSuffix(strings.ToLower(s), ".") }
 
+// hasName takes only names: the zone of an IPv6 address can end like any of them.
 func (l allowList) hasName(host string) bool {
 	host = hostName(host)
-	return slices.ContainsFunc(l.hosts, func(h string) bool { return h == host || h[0] == '.' && strings.HasSuffix(host, h) })
+	return !strings.ContainsAny(host, ":%") &&
+		slices.ContainsFunc(l.hosts, func(h string) bool { return h == host || h[0] == '.' && strings.HasSuffix(host, h) })
 }
 
 func (l allowList) hasAddress(addr netip.Addr) bool {

@@ -56,6 +56,7 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 		{"127.0.0.1/32", inside.URL, true}, {"127.0.0.1", byName, true}, {"localhost", byName, true},
 		{"127.0.0.1/32", outside.URL, false}, {"127.0.0.2/32", byName, false}, {"localhost", inside.URL, false},
 		{"127.0.0.1/32", strings.Replace(outside.URL, "127.0.0.2", "[::ffff:127.0.0.2]", 1), false}, {"*.localhost", byName, false},
+		{"*.localhost", strings.Replace(outside.URL, "127.0.0.2", "[::ffff:127.0.0.2%25.localhost]", 1), false},
 	} {
 		s := sink(t, c.allow)
 		if err := s.Check(t.Context(), c.address); (err == nil) != c.ok {
