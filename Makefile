@@ -35,4 +35,5 @@ sequences:
 
 # One row: make bench BENCH='-run TestReceiver'
 bench:
-	go test -count=1 -v -timeout 2h -tags bench ./test/bench $(BENCH)
+	$(MAKE) -C test/interop phase4/target/built
+	go test -count=1 -v -timeout 2h -tags bench,interop,libcrypto ./test/bench $(BENCH)

@@ -3,46 +3,97 @@
 package bench
 
 import (
-	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
-	"example.com/msh/client"
+	"github.com/klauspost/compress/gzip"
+
+	"example.com/msh/internal/bench"
 	"example.com/msh/test/harness"
 )
 
-var payloadMiB = flag.Int64("payload-mib", 1024, "the size of the payload in TestLargePayload")
+var payloadMiB = flag.Int64("payload-mib", 3072, "the size of a large payload; the disk needs room for it twice")
 
 func TestLargePayload(t *testing.T) {
+	pipeCPU, pipeTime := pipe(t, *payloadMiB<<20)
 	acme, globex := harness.Pair(t, harness.Options{}, harness.Options{})
-	sendLargePayload(t, acme, globex, "files")
+	cpu, took := sendLargePayload(t, acme, globex, "files")
+	rate := func(d time.Duration) float64 { return float64(*payloadMiB) / d.Seconds() }
+	for i, who := range []string{"sender", "receiver"} {
+		report(t, row{What: who + "'s bytes per CPU second, against gzip, SHA-256 and AES-GCM to a synced file", Figure: rate(cpu[i]) / rate(pipeCPU),
+			Unit: "x", AtLeast: 0.5, From: fmt.Sprintf("%.0f and %.0f MiB/s", rate(cpu[i]), rate(pipeCPU))})
+	}
+	report(t, row{What: "rate by the clock from Submit to Receipt, through both gateways, against that pipe", Figure: rate(took) / rate(pipeTime),
+		Unit: "x", From: fmt.Sprintf("%.0f and %.0f MiB/s", rate(took), rate(pipeTime))})
 }
 
 // sendLargePayload reports the peak memory of both gateways, from Submit to the download at the other end.
-func sendLargePayload(t *testing.T, acme, globex *harness.Node, where string) {
+// It returns the CPU of each, and the time, up to the Receipt.
+func sendLargePayload(t *testing.T, acme, globex *harness.Node, where string) (cpu [2]time.Duration, took time.Duration) {
 	t.Helper()
 	harness.Agree("invoices", harness.Invoices, acme, globex)
 	harness.Start(acme, globex)
-	submitted, delivered := sha256.New(), sha256.New()
-	sent, err := acme.Client.Submit(t.Context(), client.Submission{PMode: "invoices", Wait: 5 * time.Minute,
-		Payloads: []client.Upload{{Content: io.TeeReader(harness.Noise(1, *payloadMiB<<20), submitted)}}})
+	began := time.Now()
+	check, err := bench.SendNoise(t.Context(), acme.Client, "invoices", *payloadMiB<<20)
 	harness.Must(t, err)
-	acme.WaitState(sent.ID, client.Acknowledged)
-
-	payload, err := globex.Client.Payload(t.Context(), globex.Messages(client.MessageQuery{})[0].ID, 0)
-	harness.Must(t, err)
-	defer payload.Close()
-	_, err = io.Copy(delivered, payload)
-	harness.Must(t, err)
-	if !bytes.Equal(submitted.Sum(nil), delivered.Sum(nil)) {
-		t.Fatal("the payload arrived with other bytes")
-	}
+	cpu, took = [2]time.Duration{acme.CPU(), globex.CPU()}, time.Since(began)
+	harness.Must(t, check(globex.Client))
 	for i, n := range []*harness.Node{acme, globex} {
 		report(t, row{What: fmt.Sprintf("%s's peak memory for a payload of %d MiB, in %s", []string{"sender", "receiver"}[i], *payloadMiB, where),
-			Figure: float64(n.PeakMemory()) / (1 << 20), Unit: " MiB", AtMost: 100, From: fmt.Sprintf("%v of CPU", n.CPU())})
+			Figure: mib(n.PeakMemory()), Unit: " MiB", AtMost: 100, From: fmt.Sprintf("%v of CPU", n.CPU())})
 	}
+	return cpu, took
+}
+
+// pipe measures one pass from memory through gzip, SHA-256 and AES-GCM into a file that is then synced.
+func pipe(t *testing.T, size int64) (cpu, took time.Duration) {
+	noise, err := io.ReadAll(harness.Noise(1, 1<<20)) // gzip looks back 32 KiB, so it cannot tell that this repeats
+	harness.Must(t, err)
+	block, err := aes.NewCipher(noise[:16])
+	harness.Must(t, err)
+	aead, err := cipher.NewGCM(block)
+	harness.Must(t, err)
+	file, err := os.Create(filepath.Join(t.TempDir(), "pipe"))
+	harness.Must(t, err)
+
+	before, began := harness.CPUTime(t, os.Getpid()), time.Now()
+	sealer := &sealer{aead: aead, file: file}
+	compressor := gzip.NewWriter(io.MultiWriter(sha256.New(), sealer))
+	for range size >> 20 {
+		_, err := compressor.Write(noise)
+		harness.Must(t, err)
+	}
+	harness.Must(t, errors.Join(compressor.Close(), sealer.flush(), file.Sync(), file.Close()))
+	cpu, took = harness.CPUTime(t, os.Getpid())-before, time.Since(began)
+	harness.Must(t, os.Remove(file.Name()))
+	return cpu, took
+}
+
+// sealer seals each write apart. That costs what one stream would.
+type sealer struct {
+	aead   cipher.AEAD
+	file   *os.File
+	sealed []byte
+}
+
+func (s *sealer) Write(p []byte) (int, error) {
+	if s.sealed = s.aead.Seal(s.sealed, make([]byte, 12), p, nil); len(s.sealed) < 60<<10 {
+		return len(p), nil
+	}
+	return len(p), s.flush()
+}
+
+func (s *sealer) flush() error {
+	_, err := s.file.Write(s.sealed)
+	s.sealed = s.sealed[:0]
+	return err
 }

@@ -3,61 +3,43 @@
 package bench
 
 import (
-	"fmt"
-	"net/http/httptest"
-	"os"
 	"testing"
 	"time"
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
+	"example.com/msh/internal/pki/rsakey"
 	"example.com/msh/test/harness"
 )
 
 func TestReceiverCPU(t *testing.T) {
-	const rounds, perRound = 5, 1000
+	if rsakey.Library() == "Go" {
+		t.Fatal("the floor of libcrypto needs that build tag: run make bench")
+	}
+	count := (1 + *rounds) * perRound
 	acme, globex := harness.Pair(t, harness.Options{}, harness.Options{})
 	harness.Agree("invoices", harness.Invoices, globex)
-	requests := record(t, acme, globex, (1+rounds)*perRound)
-	floor, err := bench.NewFloor(harness.Invoice(0))
-	harness.Must(t, err)
+	fast, curved, onPostgres := globex.Clone(), globex.Clone(), globex.Clone()
+	fast.Program = harness.LibcryptoBinary(t)
+	harness.Agree("invoices", harness.Invoices+curve25519, curved)
+	onPostgres.Configure("store: {database: " + harness.Quote(postgres.NewDatabase(t)) + "}")
+	underRSA, underCurve := record(t, acme, globex, harness.Invoices, count), record(t, acme, globex, harness.Invoices+curve25519, count)
 
-	globex.Start()
-	var gateway, bare []time.Duration
-	for round := range 1 + rounds {
-		before := globex.CPU()
-		harness.Must(t, bench.Replay(t.Context(), globex.HTTP, globex.AS4URL, requests[round*perRound:][:perRound]))
-		gateway = append(gateway, (globex.CPU()-before)/perRound)
-
-		before = harness.CPUTime(t, os.Getpid())
-		for range perRound {
-			harness.Must(t, floor.Receive())
-		}
-		bare = append(bare, (harness.CPUTime(t, os.Getpid())-before)/perRound)
+	nodes := []*harness.Node{globex, fast, curved, onPostgres}
+	harness.Start(nodes...)
+	c := inTurns(
+		receiving(t, globex, as4URL(globex), globex.CPU, underRSA), bare(t, bench.StandardRSAFloor, (*bench.Floor).Receive),
+		receiving(t, fast, as4URL(fast), fast.CPU, underRSA), bare(t, bench.RSAFloor, (*bench.Floor).Receive),
+		receiving(t, curved, as4URL(curved), curved.CPU, underCurve),
+		receiving(t, onPostgres, as4URL(onPostgres), func() time.Duration { return onPostgres.CPU() + postgresCPU(t) }, underRSA))
+	for _, n := range nodes {
+		requireStored(t, n, client.Received, count)
 	}
-	if stored := len(globex.Messages(client.MessageQuery{PageSize: 500})); stored != len(requests) {
-		t.Fatalf("%d messages are stored, of %d", stored, len(requests))
-	}
-	ours, least := median(gateway[1:]), median(bare[1:]) // the first round warms up
-	report(t, row{What: "receiver CPU for a 10 KB invoice, against the bare cryptography", Figure: float64(ours) / float64(least),
-		Unit: "x", AtMost: 2, From: fmt.Sprintf("%v and %v", ours, least)})
+	report(t, c[0].against(c[1], row{What: "receiver CPU, Go's RSA, against its floor", AtMost: 1.35}))
+	report(t, c[2].against(c[3], row{What: "receiver CPU, libcrypto, against its floor", AtMost: 2}))
+	report(t, c[0].against(c[4], row{What: "receiver's rate under curve25519, against Go's RSA", AtLeast: 3.5}))
+	report(t, c[5].against(c[0], row{What: "receiver CPU on PostgreSQL, its server included, against SQLite", AtMost: 1.3}))
 }
 
-// record returns so many different messages as one node sends them to another, and leaves the sender stopped.
-func record(t *testing.T, from, to *harness.Node, count int) (requests []bench.Request) {
-	t.Helper()
-	recorder := make(bench.Recorder, count)
-	server := httptest.NewServer(recorder)
-	defer server.Close()
-	from.Merge(to.CardFile(), "url: "+server.URL)
-	// The messages are the same under either kind of Receipt, and this one sends none of them twice.
-	harness.Agree("invoices", harness.Invoices+"receipt: callback\n", from)
-	from.Start()
-	defer from.Stop()
-	harness.Must(t, bench.SubmitInvoices(t.Context(), from.Client, "invoices", count))
-	harness.Eventually(t, "all messages are sent", func() bool { return len(recorder) == count })
-	for range count {
-		requests = append(requests, <-recorder)
-	}
-	return requests
-}
+// as4URL is the node's own address. A clone's card has that of its original.
+func as4URL(n *harness.Node) string { return "http://" + n.AS4 + "/as4" }

@@ -11,10 +11,10 @@ package bench
 import (
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 	"text/tabwriter"
 
+	"example.com/msh/internal/bench"
 	"example.com/msh/internal/testenv"
 )
 
@@ -67,6 +67,4 @@ func TestMain(m *testing.M) {
 }
 
 // median is for rounds that take turns at the two sides of a ratio, so that both meet the same noise.
-func median[T ~int64 | ~float64](rounds []T) T {
-	return slices.Sorted(slices.Values(rounds))[len(rounds)/2]
-}
+func median[T ~int64 | ~float64](rounds []T) T { return bench.Median(rounds) }

@@ -53,16 +53,22 @@ var theBinary = sync.OnceValues(func() (string, error) {
 		_, err := os.Stat(path)
 		return path, err
 	}
+	return build("")
+})
+
+var theLibcryptoBinary = sync.OnceValues(func() (string, error) { return build("libcrypto") })
+
+func build(tag string) (string, error) {
 	j, err := theJanitor()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(j.dir, "msh")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", path, "example.com/msh/cmd/msh").CombinedOutput(); err != nil {
+	path := filepath.Join(j.dir, tag, "msh")
+	if out, err := exec.Command("go", "build", "-tags="+tag, "-buildvcs=false", "-ldflags=-w", "-o", path, "example.com/msh/cmd/msh").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	return path, visitSources()
-})
+}
 
 // visitSources ties cached test results to the binary's sources: "go test" notes the folders that a test reads.
 func visitSources() error {
@@ -79,6 +85,14 @@ func visitSources() error {
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := theBinary()
+	Must(t, err)
+	return path
+}
+
+// LibcryptoBinary returns the path of a build of this checkout under the tag libcrypto.
+func LibcryptoBinary(t testing.TB) string {
+	t.Helper()
+	path, err := theLibcryptoBinary()
 	Must(t, err)
 	return path
 }

@@ -61,6 +61,8 @@ type Node struct {
 	HTTP *http.Client
 	// Env is read at each start.
 	Env []string
+	// Program, if set, serves in the place of [Binary].
+	Program string
 	// Wrapper, if set, is a command line that ends by exec'ing its further arguments: the server's.
 	Wrapper []string
 

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -40,7 +41,7 @@ func (n *Node) Launch() {
 	log, err := os.OpenFile(n.logPath, os.O_WRONLY|os.O_APPEND, 0)
 	Must(n.t, err)
 	defer log.Close()
-	p := &process{n.command(append(slices.Clone(n.Wrapper), Binary(n.t), "serve")), make(chan struct{})}
+	p := &process{n.command(append(slices.Clone(n.Wrapper), cmp.Or(n.Program, Binary(n.t)), "serve")), make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	Must(n.t, p.cmd.Start())
 	n.process = p
