@@ -25,19 +25,18 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This is an AS4 endpoint. It takes ebMS messages by POST.", http.StatusMethodNotAllowed)
 		return
 	}
-	select {
-	case g.requests <- struct{}{}:
-	default:
+	control := http.NewResponseController(w)
+	slot := g.slots.take(control, r.Body)
+	if slot == nil {
 		g.metrics.Overloads.Inc()
 		w.Header().Set("Retry-After", retryAfter)
 		http.Error(w, "The gateway is at its limit of requests in work.", http.StatusServiceUnavailable)
 		return
 	}
-	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // HTTP/2 has it anyway
-	g.serve(w, r)
+	g.serve(w, r, slot)
 	_ = control.Flush()
-	if !linger(r.Body) {
+	if slot.gaveWay || !linger(r.Body) {
 		// Under full duplex, net/http would take the rest of the body for the next request.
 		if conn, _, err := control.Hijack(); err == nil {
 			_ = conn.Close()
@@ -57,24 +56,25 @@ func linger(body io.Reader) (ended bool) {
 	return false
 }
 
-func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
+func (g *Gateway) serve(w http.ResponseWriter, r *http.Request, slot *slot) {
 	defer func(began time.Time) {
-		<-g.requests
+		slot.release()
 		g.metrics.RequestSeconds.Observe(time.Since(began).Seconds())
 	}(time.Now())
 	in := g.newIncoming(r.RemoteAddr)
 	defer in.close()
+	slot.partner = func() bool { return in.authenticated }
 	if r.TLS != nil {
 		in.clientCert = r.TLS.PeerCertificates
 	}
-	if err := g.dispatch(r.Context(), w, r, in); err != nil {
+	if err := g.dispatch(r.Context(), w, r.Header, slot, in); err != nil {
 		g.answerFault(r.Context(), w, in, faultOf(err))
 	}
 }
 
 // dispatch acts on each message unit of a request, and answers unless it returns an error.
-func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, in *incoming) error {
-	if err := g.read(ctx, in, r.Header, r.Body); in.aboutSequence() {
+func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, header http.Header, body io.Reader, in *incoming) error {
+	if err := g.read(ctx, in, header, body); in.aboutSequence() {
 		return g.serveSequence(ctx, w, in)
 	} else if err != nil {
 		return err

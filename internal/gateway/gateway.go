@@ -49,7 +49,7 @@ type Gateway struct {
 	reloadErr error
 	reloaded  chan struct{}
 
-	requests       chan struct{} // a slot for each request in work
+	slots          *slots
 	largeEnvelopes chan struct{}
 	reachable      sync.Map // by partner: the last push got an answer
 	contacts       sync.Map // when each was last stored
@@ -62,7 +62,7 @@ func New(opts Options) (*Gateway, error) {
 		verifier:       pki.NewVerifier(http.DefaultClient, time.Now),
 		metrics:        metrics.New(),
 		reloaded:       make(chan struct{}, 1),
-		requests:       make(chan struct{}, opts.Config.Limits.Requests),
+		slots:          newSlots(opts.Config.Limits.Requests),
 		largeEnvelopes: make(chan struct{}, largeEnvelopesAtOnce),
 	}
 	g.verifier.OnAnswer = g.keepStatus

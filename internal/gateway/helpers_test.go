@@ -185,8 +185,8 @@ func (n *node) launch(run func(*Gateway, context.Context)) {
 		cancel()
 		n.server.CloseClientConnections()
 		running.Wait()
-		for range cap(g.requests) { // wait for the requests in work
-			g.requests <- struct{}{}
+		for range cap(g.slots.taken) { // wait for the requests in work
+			g.slots.taken <- struct{}{}
 		}
 		ok(n.t, s.Close())
 	})

@@ -23,13 +23,6 @@ import (
 	"example.com/msh/store"
 )
 
-// An envelope's tree takes many times its size, and is built before anyone is authenticated.
-// So large ones wait on disk for their turn.
-const (
-	largeEnvelope        = 256 << 10
-	largeEnvelopesAtOnce = 2
-)
-
 // incoming is a SOAP message from a partner: a request to us, or the answer to ours. Its fields fill as it is read.
 type incoming struct {
 	setup      *setup
@@ -39,9 +32,11 @@ type incoming struct {
 	spool      *store.Spool
 	release    func()
 
+	rest     remainder
 	parts    *mime.Reader
-	raw      []byte // the envelope as it came
-	charset  string // as the transport named it
+	large    *store.Blob // the envelope, if it needs a turn
+	raw      []byte      // the envelope as it came
+	charset  string      // as the transport named it
 	env      *soap.Envelope
 	header   *ebms.Messaging
 	rm       *wsrm.Message // nil if it says nothing in WS-RM
@@ -70,7 +65,8 @@ func (g *Gateway) read(ctx context.Context, in *incoming, header http.Header, bo
 		return err
 	}
 	limits := g.config.Limits
-	in.parts, err = mime.NewReader(body, header.Get("Content-Type"), mime.Options{
+	in.rest.Reader = body
+	in.parts, err = mime.NewReader(&in.rest, header.Get("Content-Type"), mime.Options{
 		MaxParts: limits.Parts, MaxHeaderBytes: int(limits.PartHeaderSize), Spool: in.earlyPartSpooler(header),
 	})
 	if err != nil {
@@ -111,14 +107,17 @@ func (g *Gateway) readEnvelope(ctx context.Context, in *incoming, root *mime.Par
 	var raw bytes.Buffer
 	raw.Grow(16 << 10)
 	_, err := io.CopyN(&raw, rest, largeEnvelope)
-	if err == nil {
-		err = g.readLargeEnvelope(ctx, in, &raw, rest)
+	if in.raw, in.charset = raw.Bytes(), root.Charset; err == nil {
+		in.raw, err = g.spoolLargeEnvelope(ctx, in, in.raw, rest)
 	}
 	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 		return err
 	}
-	in.raw, in.charset = raw.Bytes(), root.Charset
-	in.env, err = soap.ReadEnvelope(bytes.NewReader(in.raw), root.Charset, g.xmlLimits())
+	return g.parseEnvelope(in)
+}
+
+func (g *Gateway) parseEnvelope(in *incoming) (err error) {
+	in.env, err = soap.ReadEnvelope(bytes.NewReader(in.raw), in.charset, g.xmlLimits())
 	if err != nil {
 		f := refuse(signals.InvalidHeader, "the SOAP envelope cannot be read: %v", err)
 		if errors.Is(err, soap.ErrNotEnvelope) {
@@ -127,21 +126,6 @@ func (g *Gateway) readEnvelope(ctx context.Context, in *incoming, root *mime.Par
 		return f
 	}
 	return nil
-}
-
-func (g *Gateway) readLargeEnvelope(ctx context.Context, in *incoming, raw *bytes.Buffer, rest io.Reader) error {
-	spooled, err := in.spoolAll(rest)
-	if err != nil {
-		return err
-	}
-	select {
-	case g.largeEnvelopes <- struct{}{}:
-		in.release = func() { <-g.largeEnvelopes }
-	case <-ctx.Done():
-		return connectionError{context.Cause(ctx)}
-	}
-	_, err = raw.ReadFrom(spooled)
-	return err
 }
 
 // earlyPartSpooler keeps the parts that come before the envelope, when no P-Mode is known to bound them.

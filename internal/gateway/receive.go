@@ -39,6 +39,9 @@ func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.
 	if err := g.findSequence(ctx, in); err != nil {
 		return result, err
 	}
+	if err := g.awaitAttachments(ctx, in); err != nil {
+		return result, err
+	}
 	parts, err := in.expectParts()
 	if err != nil {
 		return result, err

@@ -282,8 +282,8 @@ func TestWhatCannotBeStoredGetsNoReceipt(t *testing.T) {
 	wantReceipt(t, globex.post(d.packet()))
 
 	globex.stop() // closes the store under a gateway that still answers
-	for range cap(globex.requests) {
-		<-globex.requests
+	for range cap(globex.slots.taken) {
+		<-globex.slots.taken
 	}
 	globex.serving.Store(globex.Gateway)
 	d = newDraft()
@@ -295,6 +295,7 @@ func TestRequestsPastTheLimitGet503(t *testing.T) {
 	acme, globex := newNode(t, "acme"), newNode(t, "globex")
 	globex.settings = "limits: {requests: 1}\n"
 	connect(invoices, acme, globex)
+	globex.slots.setGrace(time.Hour)
 	body, held := io.Pipe()
 	done := make(chan error)
 	go func() {
@@ -305,7 +306,7 @@ func TestRequestsPastTheLimitGet503(t *testing.T) {
 		done <- err
 	}()
 	must(held.Write(make([]byte, 8<<10)))
-	eventually(t, "the request to be in work", func() bool { return len(globex.requests) == 1 })
+	eventually(t, "the request to be in work", func() bool { return len(globex.slots.taken) == 1 })
 	answer := globex.post(newDraft().packet())
 	equal(t, "status", answer.status, http.StatusServiceUnavailable)
 	equal(t, "Retry-After", answer.header.Get("Retry-After"), retryAfter)

@@ -1,0 +1,138 @@
+package gateway
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// A request may be as slow as it likes until all slots are taken. Then the slowest of those that lag gives way to
+// a newcomer. The paces are in bytes for each second that we waited, so our own slowness counts against nobody.
+const (
+	lagGrace     = 2 * time.Second // of waiting, before a pace counts
+	paceMemory   = 8 * time.Second // a quick start does not pay for a trickle after it
+	strangerPace = 64 << 10
+	partnerPace  = 1 << 10 // once authenticated
+	// newcomerProof is how much of its body a newcomer has to deliver first, or tricklers would take turns for ever.
+	newcomerProof = 4 << 10
+)
+
+var errGaveWay = errors.New("it came too slowly while the gateway was at its limit of requests in work")
+
+// slots bounds the requests in work.
+type slots struct {
+	taken chan struct{}
+
+	mu      sync.Mutex
+	grace   time.Duration
+	waiting map[*slot]time.Time // since when each has been in a read
+}
+
+// slot is a request in work, and reads its body.
+type slot struct {
+	all     *slots
+	body    io.Reader
+	control *http.ResponseController
+	partner func() bool // asked only by the request's own goroutine
+
+	// Others look at these only while it is waiting.
+	pace    float64 // the least that it has to keep
+	bytes   float64
+	waited  time.Duration
+	gaveWay bool
+}
+
+func newSlots(limit int) *slots {
+	return &slots{taken: make(chan struct{}, limit), grace: lagGrace, waiting: map[*slot]time.Time{}}
+}
+
+// take returns nil if the request has to be refused.
+func (all *slots) take(control *http.ResponseController, body io.Reader) *slot {
+	s := &slot{all: all, body: body, control: control}
+	if all.takeFree() {
+		return s
+	}
+	all.mu.Lock()
+	hopeless := all.slowest() == nil
+	all.mu.Unlock()
+	if hopeless {
+		return nil
+	}
+	proof, err := io.ReadAll(io.LimitReader(body, newcomerProof))
+	if err != nil || !all.takeFree() && !all.takeOver() {
+		return nil
+	}
+	s.body = io.MultiReader(bytes.NewReader(proof), body)
+	return s
+}
+
+func (all *slots) takeFree() bool {
+	select {
+	case all.taken <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (all *slots) takeOver() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s := all.slowest()
+	if s == nil || s.control.SetReadDeadline(time.Unix(1, 0)) != nil {
+		return false
+	}
+	s.gaveWay = true
+	delete(all.waiting, s)
+	return true
+}
+
+// slowest returns the slowest of the requests that lag, or nil.
+func (all *slots) slowest() (slowest *slot) {
+	var least float64
+	now := time.Now()
+	for s, since := range all.waiting {
+		waited := s.waited + now.Sub(since)
+		if pace := s.bytes / waited.Seconds(); waited >= all.grace && pace < s.pace && (slowest == nil || pace < least) {
+			slowest, least = s, pace
+		}
+	}
+	return slowest
+}
+
+func (s *slot) Read(p []byte) (int, error) {
+	if s.gaveWay {
+		return 0, errGaveWay
+	}
+	if s.pace = strangerPace; s.partner() {
+		s.pace = partnerPace
+	}
+	began := time.Now()
+	s.all.mu.Lock()
+	s.all.waiting[s] = began
+	s.all.mu.Unlock()
+
+	n, err := s.body.Read(p)
+
+	s.all.mu.Lock()
+	delete(s.all.waiting, s)
+	s.all.mu.Unlock()
+	if s.gaveWay {
+		return 0, errGaveWay
+	}
+	s.bytes, s.waited = s.bytes+float64(n), s.waited+time.Since(began)
+	for s.waited > paceMemory {
+		s.bytes, s.waited = s.bytes/2, s.waited/2
+	}
+	return n, err
+}
+
+// release frees the slot, unless another request has it already.
+func (s *slot) release() {
+	if !s.gaveWay {
+		<-s.all.taken
+	}
+}
