@@ -23,6 +23,8 @@ lint:
 	golangci-lint run --build-tags libcrypto ./internal/pki/rsakey
 	shellcheck .ci/run scripts/*
 	$(MAKE) -C test/interop lint
+	npm --prefix test/console --silent install --no-package-lock
+	npm --prefix test/console --silent run lint
 
 interop:
 	$(MAKE) -C test/interop peers

@@ -51,7 +51,7 @@ The exit status is 0 whenever the message could be read. MSH_KEY_PASSWORD opens 
 
 func (c *cli) loadCredentials(opts *inspect.Options, certFiles, keyFiles []string) error {
 	for _, name := range certFiles {
-		certs, err := folder.Certificates(name)
+		certs, err := folder.Certificates(name, c.getenv("MSH_KEY_PASSWORD"))
 		if err != nil {
 			return err
 		}

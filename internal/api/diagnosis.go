@@ -3,14 +3,17 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"mime"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/msh/client"
 	"example.com/msh/internal/evidence"
 	"example.com/msh/internal/operator"
+	"example.com/msh/notify"
 	"example.com/msh/store"
 )
 
@@ -90,6 +93,23 @@ func (a *API) diagnoses(ctx context.Context, in *keyInput) (*reply[diagnosisList
 
 func (a *API) attention(ctx context.Context, _ *struct{}) (*reply[client.Attention], error) {
 	attention, err := a.view(ctx).Attention(ctx)
+	if err != nil || callOf(ctx).confined() {
+		return &reply[client.Attention]{attention}, err
+	}
+	var failing, lost int
+	err = a.eachSubscription(ctx, func(s *notify.Subscription) {
+		if s.State == notify.Blacklisted {
+			failing++
+		} else if s.State == notify.Ended && s.Backlog > 0 && a.store.Now().Sub(s.Ended) < 7*24*time.Hour {
+			lost++
+		}
+	})
+	if failing > 0 {
+		attention.Warnings = append(attention.Warnings, fmt.Sprintf("Subscriptions whose consumer keeps failing: %d.", failing))
+	}
+	if lost > 0 {
+		attention.Warnings = append(attention.Warnings, fmt.Sprintf("Subscriptions that ended this week with notifications unsent: %d.", lost))
+	}
 	return &reply[client.Attention]{attention}, err
 }
 

@@ -31,7 +31,12 @@ func (a *API) metrics(ctx context.Context, _ *struct{}) (*huma.StreamResponse, e
 	own := prometheus.NewRegistry()
 	own.MustRegister(up)
 	all := prometheus.Gatherers{a.gateway.Metrics().Registry, own}
-	if gauges, err := a.view(ctx).Gauges(ctx); err == nil && a.countSubscriptions(ctx, subscriptions, backlog) == nil {
+	count := func(s *notify.Subscription) {
+		if subscriptions.WithLabelValues(string(s.State)).Inc(); s.State != notify.Ended {
+			backlog.Add(float64(s.Backlog))
+		}
+	}
+	if gauges, err := a.view(ctx).Gauges(ctx); err == nil && a.eachSubscription(ctx, count) == nil {
 		up.Set(1)
 		own.MustRegister(subscriptions, backlog)
 		all = append(all, gauges)
@@ -42,16 +47,14 @@ func (a *API) metrics(ctx context.Context, _ *struct{}) (*huma.StreamResponse, e
 	}}, nil
 }
 
-func (a *API) countSubscriptions(ctx context.Context, byState *prometheus.GaugeVec, backlog prometheus.Gauge) error {
+func (a *API) eachSubscription(ctx context.Context, visit func(*notify.Subscription)) error {
 	for after := ""; ; {
 		page, err := a.broker.Subscriptions(ctx, notify.Caller{Admin: true}, after, 1000)
 		if err != nil || len(page) == 0 {
 			return err
 		}
 		for _, s := range page {
-			if byState.WithLabelValues(string(s.State)).Inc(); s.State != notify.Ended {
-				backlog.Add(float64(s.Backlog))
-			}
+			visit(s)
 			after = s.ID
 		}
 	}
