@@ -1,4 +1,4 @@
-.PHONY: build build-libcrypto test test-libcrypto lint interop bench sequences
+.PHONY: dist fuzz build build-libcrypto test test-libcrypto lint interop bench sequences
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/msh ./cmd/msh
@@ -6,6 +6,9 @@ build:
 # RSA by OpenSSL 3, which is up to three times as fast. It needs a C compiler and libssl-dev, and libssl3 to run.
 build-libcrypto:
 	CGO_ENABLED=1 go build -trimpath -tags libcrypto -o bin/msh ./cmd/msh
+
+dist:
+	scripts/dist
 
 # A test that lacks PostgreSQL, a tool or the corpus (MSH_CORPUS) skips and says so. With CI set, it fails.
 test:
@@ -21,10 +24,10 @@ lint:
 	go mod tidy -diff
 	golangci-lint run
 	golangci-lint run --build-tags libcrypto ./internal/pki/rsakey
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* deploy/debian/postinst deploy/debian/prerm
 	$(MAKE) -C test/interop lint
-	npm --prefix test/console --silent install --no-package-lock
-	npm --prefix test/console --silent run lint
+	npm --prefix test/console/_lint --silent install --no-package-lock
+	npm --prefix test/console/_lint --silent run lint
 
 interop:
 	$(MAKE) -C test/interop peers
@@ -34,6 +37,9 @@ interop:
 sequences:
 	go test -count=1 ./reliability -run TestSimulation -seeds 10000
 	go test -count=1 -v -timeout 2h ./test/e2e -run TestSequenceUnderLossAndKills -sequence 10000
+
+fuzz:
+	scripts/fuzz $(FUZZTIME)
 
 # One row: make bench BENCH='-run TestReceiver'
 bench:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -8,6 +9,9 @@ import (
 
 	"example.com/msh/internal/pki/rsakey"
 )
+
+// release is set by make dist.
+var release string
 
 // buildInfo says which program this is.
 type buildInfo struct {
@@ -22,6 +26,7 @@ func thisBuild() buildInfo {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		b.Version = info.Main.Version
 	}
+	b.Version = cmp.Or(release, b.Version)
 	return b
 }
 

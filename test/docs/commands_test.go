@@ -56,7 +56,7 @@ var stages = map[string]func(t *testing.T) string{
 }
 
 // elsewhere names the tests that run a page's commands, where those need more than two gateways.
-var elsewhere = map[string]string{}
+var elsewhere = map[string]string{"docs/peppol.md": "TestLookupCommand", "README.md": "TestDemo"}
 
 func TestEveryCommandRuns(t *testing.T) {
 	harness.NeedLinux(t)
@@ -75,7 +75,7 @@ func TestEveryCommandRuns(t *testing.T) {
 			if page != "docs/start.md" {
 				script += commands
 			}
-			for _, port := range []string{"8080", "8081", "9080", "9081"} {
+			for _, port := range []string{"8080", "8081", "9080", "9081", "9000"} {
 				script = strings.ReplaceAll(script, "127.0.0.1:"+port, harness.Address(t))
 			}
 			cmd := harness.Command(t, testenv.Tool(t, "bash"), "-c", script)

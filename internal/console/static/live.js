@@ -35,6 +35,6 @@ function show(event) {
 const source = new EventSource("/console/events");
 source.onopen = () => asBadge("connected", "good", connection);
 source.onerror = () => asBadge(source.readyState === EventSource.CLOSED ? "disconnected" : "connecting", "bad", connection);
-source.onmessage = (message) => {
+source.addEventListener("message", (message) => {
   if (!hold.checked) show(JSON.parse(message.data));
-};
+});
