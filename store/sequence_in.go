@@ -236,9 +236,10 @@ func (t *tx) followDestination(q *Sequence, before snapshot) {
 	if d.Phase != reliability.Terminated || before.phase == reliability.Terminated {
 		return
 	}
-	if q.Carries == CarriesPulled {
+	switch q.Carries {
+	case CarriesPulled:
 		t.exec(`DELETE FROM jobs WHERE subject = $1 AND kind = $2`, q.ID, kindRequest)
-	} else if q.Carries == CarriesPullRequests {
+	case CarriesPullRequests:
 		if offered := t.lockLine(q.Line); offered != nil && offered.Identifier == q.Paired {
 			_ = t.changeSequence(offered, func() error { offered.End(""); return nil })
 		}

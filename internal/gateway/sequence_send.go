@@ -123,13 +123,16 @@ func (g *Gateway) judgeSequence(ctx context.Context, out *outgoing, in *incoming
 			answer = store.Answer{Sequence: q.ID}
 		}
 	}
-	if v.state == store.Acknowledged { // a Receipt on this very exchange vouches for its number too
+	switch {
+	case v.state == store.Acknowledged: // a Receipt on this very exchange vouches for its number too
 		ack := *cmp.Or(answer.Ack, &reliability.Ack{})
 		ack.Ranges = ack.Ranges.Union(reliability.Range{Lower: out.turn.Number, Upper: out.turn.Number})
 		answer.Ack = &ack
-	} else if answer.Fault != "" {
+	case answer.Fault != "":
 		v = inconclusive(signals.DysfunctionalReliability, "the partner answered %v", f)
 		v.attempt.Outcome = store.OutcomeRefused
+	case v.attempt.Outcome == store.OutcomeSent && answer.Ack == nil && out.terms.Reliability.Acks == pmode.Response && out.awaitsAck(v):
+		v.attempt.Failure = inconclusive(signals.DeliveryFailure, "the partner took the message, and did not acknowledge its number").attempt.Failure
 	}
 	v.answer = answer
 	return v
@@ -142,6 +145,8 @@ func (out *outgoing) awaitsAck(v verdict) bool {
 		return n != 0 && out.terms.Receipt == pmode.None
 	case n == 0:
 		return out.Line != ""
+	case out.terms.Receipt == pmode.None:
+		return true // the store settles it, if it finds the acknowledgement valid
 	default:
 		return !out.turn.Sequence.Source.Acked.Has(n) && (v.answer.Ack == nil || !v.answer.Ack.Ranges.Has(n))
 	}

@@ -94,6 +94,7 @@ func (n *node) loseAFifth() {
 }
 
 func TestSequenceUnderLoss(t *testing.T) {
+	t.Parallel()
 	const light = "security: {suite: curve25519}\nreceipt_timeout: 300ms\n"
 	for name, c := range map[string]struct {
 		terms string
@@ -141,6 +142,7 @@ func gap(t *testing.T, terms string, acme, globex *node) (sent []*store.Message,
 }
 
 func TestASequenceIsReplacedInOrder(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(acme, globex *node){
 		"the receiver lost it": func(_, globex *node) { ok(globex.t, globex.store.RetireSequences(globex.t.Context())) },
 		"the sender lost it":   func(acme, _ *node) { ok(acme.t, acme.store.RetireSequences(acme.t.Context())) },
@@ -167,6 +169,7 @@ func TestASequenceIsReplacedInOrder(t *testing.T) {
 }
 
 func TestTheRestGoOnWithoutAnAbandonedMessage(t *testing.T) {
+	t.Parallel()
 	for _, receipt := range []string{"response", "none", "callback"} {
 		t.Run(receipt, func(t *testing.T) {
 			onBothDatabases(t, func(t *testing.T, acme, globex *node) {
@@ -183,6 +186,7 @@ func TestTheRestGoOnWithoutAnAbandonedMessage(t *testing.T) {
 }
 
 func TestAGapIsReleased(t *testing.T) {
+	t.Parallel()
 	t.Run("by an operator", func(t *testing.T) {
 		onBothDatabases(t, func(t *testing.T, acme, globex *node) {
 			sent, mend := gap(t, slowRetry+"reliability: {in_order: true, gap_timeout: 1ms}\n", acme, globex)
@@ -231,6 +235,7 @@ func TestWithoutOrderNothingIsHeld(t *testing.T) {
 }
 
 func TestFailuresReachTheProducer(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		sender, receiver string
 		lost             int
@@ -352,6 +357,7 @@ func TestARepeatedPullRequestGetsTheSameAnswer(t *testing.T) {
 }
 
 func TestTwoNodesShareEachEnd(t *testing.T) {
+	t.Parallel()
 	for name, binding := range map[string]string{"push": "", "pull": quickPulls} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -427,4 +433,18 @@ func TestRetentionSparesWhatMayGoAgain(t *testing.T) {
 		must(acme.Cancel(t.Context(), sent[1].ID))
 		globex.takeInOrder(3, 4)
 	})
+}
+
+func TestPushGoesOnPastARefusedMessage(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	acme.configure(invoices+inOrder+quickRetry, acme, globex)
+	globex.configure(invoices+inOrder+"max_size: 1KiB\n", acme, globex)
+	acme.start()
+	acme.submitNumbered(1, 1)
+	large := acme.submit(Submission{PMode: "invoices", Payloads: payloads(xmlPayload("<a>" + strings.Repeat("x", 2000) + "</a>"))})
+	acme.submitNumbered(2, 20)
+	globex.start()
+	globex.takeInOrder(upTo(20)...)
+	wantState(t, acme.settled(large), store.Rejected)
 }

@@ -192,3 +192,23 @@ func TestASequenceFromAnOpenSide(t *testing.T) {
 	globex.takeInOrder(1, 2)
 	equal(t, "creator", globex.sequences("")[0].Creator, "subject acme")
 }
+
+func TestOnlyAValidAcknowledgementMakesAMessageSent(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*packet) *packet{
+		"none":                func(*packet) *packet { return &packet{status: http.StatusAccepted} },
+		"of numbers not sent": func(answer *packet) *packet { return answer.replace(`Upper="1"`, `Upper="9"`) },
+	} {
+		acme, globex := newNode(t, "acme"), newNode(t, "globex")
+		globex.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+			if userMessageID.Match(request.body) {
+				return change(forward(request))
+			}
+			return forward(request)
+		})
+		connect(invoices+inOrder+unsecured+noRetry+"receipt: none\n", acme, globex)
+		m := acme.settled(acme.submitNumbered(1, 1)[0])
+		wantState(t, m, store.Unconfirmed)
+		equal(t, name, m.Failure.Code, "EBMS:0202")
+	}
+}

@@ -57,7 +57,7 @@ func TestSequenceUnderLossAndKills(t *testing.T) {
 					t.Errorf("%d are acknowledged and %d delivered; %d were sent again", len(acknowledged), len(delivered), countResent(acknowledged))
 				}
 				requireMessageCount(t, globex, *sequenceLength)
-				requireSound(t, acme, globex, acknowledged)
+				requireSound(acme, globex, acknowledged)
 				t.Logf("%d messages in %s, %d sent again; %d requests and %d answers lost, %d kills", len(delivered), time.Since(began).Round(time.Second),
 					countResent(acknowledged), lines[0].Count(harness.DropRequest)+lines[1].Count(harness.DropRequest),
 					lines[0].Count(harness.DropAnswer)+lines[1].Count(harness.DropAnswer), kills)
@@ -67,7 +67,7 @@ func TestSequenceUnderLossAndKills(t *testing.T) {
 }
 
 // requireSound checks both stores, and the proof of some messages whose Receipt may answer another attempt than the last.
-func requireSound(t *testing.T, from, to *harness.Node, sent []client.Message) {
+func requireSound(from, to *harness.Node, sent []client.Message) {
 	cards := from.ReadFile(from.CardFile()) + to.ReadFile(to.CardFile())
 	trust := from.WriteFile("trust.pem", regexp.MustCompile(`(?m)^[ -]* `).ReplaceAllString(cards, ""))
 	slices.SortFunc(sent, func(a, b client.Message) int { return b.Attempts - a.Attempts })
