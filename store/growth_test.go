@@ -118,6 +118,8 @@ func (s fixture) fill(rows int) {
 		SELECT CASE i % 3 WHEN 0 THEN 'push' WHEN 1 THEN 'mpc' ELSE 'inbox' END,
 			CASE i % 3 WHEN 0 THEN 'hooli' WHEN 1 THEN 'hooli mpc' ELSE 'bulk hooli acme' END,
 			'00' || i, CASE i % 2 WHEN 0 THEN 'long' END, CASE i % 2 WHEN 1 THEN i END, i, i FROM numbers`)
+	s.sql(numbers + `INSERT INTO jobs (kind, destination, subject, due_at, first_due_at, created_at)
+		SELECT 'inbox', 'bulk hooli p' || i, '00' || i, 2 * i, i, i FROM numbers WHERE i % 20 = 0`)
 	s.sql(`INSERT INTO channels (destination, stripe, depth) VALUES ('hooli mpc', -1, $1)`, rows/3)
 }
 
@@ -176,13 +178,17 @@ func (s fixture) inboxSteps(step func(string)) {
 	step("LeaseInbox")
 	must(s.Extend(ctx, leases, 0))
 	step("Extend")
-	_, leases = s.inbox(InboxQuery{Max: 1, PMode: "invoices"})
+	s.inbox(InboxQuery{Max: 1, PMode: "bulk"})
+	step("LeaseInbox with a broad filter")
+	s.inbox(InboxQuery{Max: 1, Party: "p1000020"})
+	step("LeaseInbox for one of many partners")
+	_, leases = s.inbox(InboxQuery{Max: 1, Party: reception().Message.From, PMode: "invoices"})
 	step("LeaseInbox with a filter")
 	must(s.Nack(ctx, Nack{Leases: leases, ParkAfter: 1}))
 	step("Nack")
 	must(s.Redeliver(ctx, id))
 	step("Redeliver")
-	_, leases = s.inbox(InboxQuery{Max: 1, PMode: "invoices"})
+	_, leases = s.inbox(InboxQuery{Max: 1, Party: reception().Message.From, PMode: "invoices"})
 	must(s.Ack(ctx, leases))
 	step("Ack")
 }
@@ -197,6 +203,13 @@ func (s fixture) searchSteps(step func(string)) {
 		"a common state":        {State: Queued},
 		"a rare state":          {State: Rejected},
 		"a state's late page":   {State: Queued, Before: "001000100"},
+		"a rare party":          {Party: "umbrella"},
+		"a common party":        {Party: "hooli"},
+		"a token's parties":     {Parties: []string{"umbrella", "hooli"}, Before: "001000100"},
+		"a party's rare state":  {Party: "hooli", State: Rejected},
+		"a rare P-Mode":         {PMode: "rare"},
+		"a common P-Mode":       {PMode: "bulk"},
+		"a direction":           {Direction: In},
 		"a late page":           {Before: "001000100"},
 		"a recent time":         {Since: s.Now(), State: Queued},
 	} {

@@ -62,12 +62,62 @@ func (t *tx) leaseInbox(q InboxQuery) (jobs []Job) {
 	if q.PMode == "" && q.Party == "" && len(q.Parties) == 0 {
 		return t.lease(q.Max, q.Term, `kind || '' = 'inbox'`) // as in the index jobs_inbox
 	}
-	for _, d := range t.destinations(KindInbox) {
-		if len(jobs) < q.Max && !d.Due.After(t.now) && q.selects(d.Name) {
-			jobs = append(jobs, t.leaseFrom(KindInbox, d.Name, q.Max-len(jobs), q.Term)...)
+	var tried []string
+	take := func(name string) {
+		if len(jobs) < q.Max && q.selects(name) && !slices.Contains(tried, name) {
+			jobs, tried = append(jobs, t.leaseFrom(KindInbox, name, q.Max-len(jobs), q.Term)...), append(tried, name)
+		}
+	}
+	// Neither a broad filter nor a narrow one should have to look at every partner's queue.
+	for _, name := range t.inboxHead(2 * q.Max) {
+		take(name)
+	}
+	if len(jobs) < q.Max {
+		for _, d := range t.inboxesFor(q) {
+			if !d.Due.After(t.now) {
+				take(d.Name)
+			}
 		}
 	}
 	return jobs
+}
+
+// inboxHead returns the destinations of the jobs that have waited longest.
+func (t *tx) inboxHead(count int) (names []string) {
+	t.rows(`SELECT destination FROM jobs WHERE kind || '' = 'inbox' AND due_at <= $1 AND hidden_until <= $1
+		ORDER BY due_at, id LIMIT $2`, args{t.now, count}, func(r scanner) error {
+		names = append(names, "")
+		return r.Scan(&names[len(names)-1])
+	})
+	return names
+}
+
+// inboxesFor lists at least the destinations that q selects, the longest due first. It steps from one P-Mode and
+// addressee to the next, and there looks only for the senders that q names. If that does not pay, it lists all.
+func (t *tx) inboxesFor(q InboxQuery) (list []Destination) {
+	const mostProbes = 32
+	senders := q.Parties
+	if q.Party != "" {
+		senders = append([]string{q.Party}, senders...)
+	}
+	var name, next string
+	for probes := 0; t.row(`SELECT destination FROM jobs WHERE kind = $1 AND due_at IS NOT NULL AND destination >= $2
+		ORDER BY destination LIMIT 1`, args{KindInbox, next}, &name); {
+		pmode, parties, _ := strings.Cut(name, " ")
+		to, _, _ := strings.Cut(parties, " ")
+		group := pmode + " " + to
+		if probes += 1 + len(senders); probes > mostProbes || q.selects(group+" ") {
+			return t.destinations(KindInbox)
+		}
+		for _, from := range senders {
+			if d := (Destination{Name: group + " " + from}); q.selects(d.Name) && t.firstDue(KindInbox, d.Name, &d.Due) {
+				list = append(list, d)
+			}
+		}
+		next = group + "!" // the character after the space
+	}
+	slices.SortFunc(list, func(a, b Destination) int { return a.Due.Compare(b.Due) })
+	return list
 }
 
 // Ack marks leased messages delivered. An ack can be repeated, and counts after its lease has ended

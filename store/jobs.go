@@ -121,14 +121,19 @@ func (s *Store) CountJobs(ctx context.Context, kinds ...string) (total int, err 
 func (s *Store) Lease(ctx context.Context, kind, destination string, term time.Duration) (job *Job, next time.Time, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		job, next = t.leaseOne(kind, destination, term), time.Time{}
-		t.row(`SELECT due_at FROM jobs WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND hidden_until <= $3
-			ORDER BY due_at LIMIT 1`, args{kind, destination, t.now}, timeColumn{&next})
+		t.firstDue(kind, destination, &next)
 		return nil
 	})
 	if err != nil {
 		return nil, time.Time{}, err
 	}
 	return job, next, nil
+}
+
+// firstDue finds when the first of a destination's jobs that is not hidden is due.
+func (t *tx) firstDue(kind, destination string, due *time.Time) bool {
+	return t.row(`SELECT due_at FROM jobs WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND hidden_until <= $3
+		ORDER BY due_at LIMIT 1`, args{kind, destination, t.now}, timeColumn{due})
 }
 
 func (t *tx) leaseOne(kind, destination string, term time.Duration) *Job {

@@ -39,6 +39,14 @@ const (
 	Parked    State = "parked"    // the backend refused it too often
 )
 
+// states lists those that a message of the direction can have.
+func (d Direction) states() []State {
+	return map[Direction][]State{
+		Out: {Queued, AwaitingReceipt, Acknowledged, Sent, Rejected, Unconfirmed, Failed, Cancelled},
+		In:  {Held, Received, Delivered, Parked},
+	}[d]
+}
+
 // Pending reports whether the gateway is still trying to get the message to its addressee.
 func (s State) Pending() bool { return s == Queued || s == AwaitingReceipt }
 

@@ -27,15 +27,24 @@ type Query struct {
 
 // Messages returns one page of the messages that q selects.
 func (s *Store) Messages(ctx context.Context, q Query) (page []Message, err error) {
-	w := q.where()
+	id := "id"
+	if q.Ref != "" || q.MessageID != "" || q.State != "" || q.PMode != "" || q.Direction != "" || q.Party != "" || len(q.Parties) > 0 {
+		id = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
+	}
+	w := q.whereBy(id)
 	w.equal("ref", q.Ref)
 	w.equal("pmode", q.PMode)
-	// The || '' keeps a broad index from being chosen over a narrow one.
+	// The || '' keeps these from choosing an index, which is for walks to do.
 	w.equal("direction || ''", string(q.Direction))
-	if q.Ref != "" || q.MessageID != "" {
-		w.equal("state || ''", string(q.State))
-	} else {
-		w.equal("state", string(q.State))
+	w.equal("state || ''", string(q.State))
+	var pages []string
+	for _, walk := range q.walks(w) {
+		along := where{id: w.id, terms: append([]string{walk}, w.terms...), values: w.values}
+		pages = append(pages, `SELECT id FROM (SELECT id FROM messages`+along.page(q)+`) AS page`)
+		w.values = along.values
+	}
+	if pages != nil {
+		w.terms = []string{"id " + fmt.Sprintf(s.dialect.among, strings.Join(pages, " UNION ALL "))}
 	}
 	err = s.read(ctx, func(t *tx) error {
 		query := `SELECT ` + messageColumns + ` FROM messages` + w.page(q)
@@ -48,6 +57,35 @@ func (s *Store) Messages(ctx context.Context, q Query) (page []Message, err erro
 	return page, err
 }
 
+// walks chooses the filter that is likely the rarest, and returns conditions that together cover what it selects.
+// Each is a run of an index, in the order of ids. There are none if a plain query finds its rows at once.
+func (q Query) walks(w *where) (conditions []string) {
+	const mostParties = 100 // SQLite bounds the terms of a UNION
+	add := func(column, value string) { conditions = append(conditions, column+" = "+w.param(value)) }
+	parties := q.Parties
+	if q.Party != "" {
+		parties = []string{q.Party}
+	}
+	usual := q.State == "" || q.State == Delivered || q.State == Acknowledged || q.State == Sent
+	switch {
+	case q.ID != "" || q.Ref != "" || q.MessageID != "":
+	case usual && len(parties) > 0 && len(parties) <= mostParties:
+		for _, party := range parties {
+			add("from_party || ''", party)
+			add("to_party || ''", party)
+		}
+	case usual && q.PMode != "":
+		add("pmode || ''", q.PMode)
+	case q.State != "":
+		add("state", string(q.State))
+	default:
+		for _, state := range q.Direction.states() {
+			add("state", string(state))
+		}
+	}
+	return conditions
+}
+
 // where builds a condition. Values only ever travel as parameters.
 type where struct {
 	id     string // how to say the column that orders the page
@@ -56,10 +94,14 @@ type where struct {
 }
 
 func (q Query) where() *where {
-	w := &where{id: "id", terms: []string{"TRUE"}}
-	if q.Ref != "" || q.MessageID != "" || q.State != "" {
-		w.id = "id || ''" // keeps the planner from walking the whole table in id order to find a rare value
+	if q.MessageID != "" || q.State != "" {
+		return q.whereBy("id || ''")
 	}
+	return q.whereBy("id")
+}
+
+func (q Query) whereBy(id string) *where {
+	w := &where{id: id, terms: []string{"TRUE"}}
 	w.equal("id", q.ID)
 	w.equal("message_id", q.MessageID)
 	if q.Party != "" {

@@ -25,6 +25,9 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_message_id ON messages (message_id);
 CREATE INDEX messages_state ON messages (state, (id || ''));
+CREATE INDEX messages_from ON messages ((from_party || ''), (id || ''));
+CREATE INDEX messages_to ON messages ((to_party || ''), (id || ''));
+CREATE INDEX messages_pmode ON messages ((pmode || ''), (id || ''));
 CREATE INDEX messages_ref ON messages (ref) WHERE ref IS NOT NULL;
 CREATE INDEX messages_finished ON messages (removed, updated_at) WHERE state || '' IN ('delivered', 'acknowledged', 'sent', 'cancelled');
 -- A signal names a message by its MessageId alone.
