@@ -1,4 +1,4 @@
-.PHONY: dist fuzz build build-libcrypto test test-libcrypto lint interop bench sequences
+.PHONY: dist fuzz build build-libcrypto test test-libcrypto lint interop bench sequences torture kept-store
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/msh ./cmd/msh
@@ -45,3 +45,13 @@ fuzz:
 bench:
 	$(MAKE) -C test/interop phase4/target/built
 	go test -count=1 -v -timeout 2h -tags bench,interop,libcrypto ./test/bench $(BENCH)
+
+# Another round: make torture KILLS=200 SEED=2
+KILLS = 1000
+SEED = 1
+torture:
+	@scripts/go-test -count=1 -v -timeout 4h ./test/torture -kills $(KILLS) -seed $(SEED)
+
+# After a change to the store's format. The files of earlier formats stay.
+kept-store:
+	go test -count=1 ./test/e2e -run TestKeptStores -keep

@@ -147,7 +147,8 @@ func (r *restoration) clear(t *tx) error {
 		return errServing
 	}
 	for _, table := range slices.Backward(r.tables) {
-		if t.row(`SELECT 1 FROM `+table.name+` LIMIT 1 OFFSET $1`, args{table.seeds}) {
+		byStarting := table.name == "secrets" || table.name == "exhibits" // a gateway fills these before any work
+		if !byStarting && t.row(`SELECT 1 FROM `+table.name+` LIMIT 1 OFFSET $1`, args{table.seeds}) {
 			return fmt.Errorf("the store is not empty (it has %s), and a restore overwrites nothing: name a new database, or move the old one away", table.name)
 		}
 		t.exec(`DELETE FROM ` + table.name)

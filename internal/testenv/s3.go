@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,9 @@ const (
 
 // S3 is a throwaway SeaweedFS, run from its installed binary on loopback. Like Postgres, it starts at its first use.
 type S3 struct {
+	// Args, if set, is a command line of weed. Its addresses and its folder are overruled.
+	Args []string
+
 	once  sync.Once
 	err   error
 	weed  string
@@ -51,6 +55,9 @@ func (s *S3) NewPrefix(t testing.TB) string {
 // Address is the HOST:PORT of the server, after NewPrefix.
 func (s *S3) Address() string { return fmt.Sprintf("127.0.0.1:%d", s.ports[6]) }
 
+// Master is the address of the master as "weed shell" takes it, after NewPrefix.
+func (s *S3) Master() string { return fmt.Sprintf("127.0.0.1:%d.%d", s.ports[0], s.ports[1]) }
+
 // Env holds the variables with which a gateway finds the server, after NewPrefix.
 func (s *S3) Env() []string {
 	return []string{"AWS_ENDPOINT_URL=http://" + s.Address(), "AWS_ACCESS_KEY_ID=" + S3AccessKey, "AWS_SECRET_ACCESS_KEY=" + S3SecretKey}
@@ -75,10 +82,13 @@ func (s *S3) Start() (err error) {
 	// The server ends with its input. Its sockets in /tmp are named for its ports, and it has no setting for them.
 	// The master learns its state anew from the volumes, and without the old one starts sooner.
 	const script = `trap '' INT TERM HUP; sockets=$1; shift; mkdir master; "$@" >log 2>&1 & read -r keep; kill -s KILL $!; wait
-		rm -rf $sockets master; [ "$keep" ] || rm -rf "$PWD"`
-	args := []string{s.weed, "server", "-dir=.", "-ip=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock",
-		"-filer.localSocket=filer.sock", "-master.dir=master", "-master.peers=none", "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=1024", "-volume.max=100"}
+		rm -rf $sockets master/m[0-9]*; [ "$keep" ] || rm -rf "$PWD"`
+	args := s.Args
+	if args == nil {
+		args = []string{"server", "-s3", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=100"}
+	}
+	args = slices.Concat([]string{s.weed}, args, []string{"-dir=.", "-master.dir=master", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock", "-master.telemetry=false"})
 	var sockets string
 	for i, part := range []string{"master", "volume", "filer", "s3"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, s.ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, s.ports[2*i+1]))

@@ -123,6 +123,7 @@ func TestALostObjectStore(t *testing.T) {
 	acme, globex := invoicePair(t, harness.Options{}, harness.Cluster(t, &postgres, &server))
 	harness.Agree("replies", replies, acme, globex)
 	harness.Start(acme, globex)
+	acme.WaitState(acme.Submit("invoices", numberedDocument(15)).ID, client.Acknowledged) // for fsck to find afterwards
 	harness.Must(t, server.Crash())
 	requireOutage(t, globex, acme, numberedDocument(7), func() { harness.Must(t, server.Start()) })
 	requireCleanStore(t, globex)

@@ -102,6 +102,17 @@ func newNode(t testing.TB, party string, env []string) *Node {
 	return n
 }
 
+// Adopt makes a node of a folder that something else has set up, and moves its listeners to loopback.
+func Adopt(t testing.TB, name, dir, as4 string) *Node {
+	t.Helper()
+	n := newNode(t, name, nil)
+	n.Dir, n.AS4, n.AS4URL = dir, as4, "http://"+as4+"/as4"
+	n.Configure("{as4: {listen: " + Quote(n.AS4) + "}, api: {listen: " + Quote(n.API) + "}}")
+	n.Token = strings.TrimSpace(n.ReadFile("api.token"))
+	n.Connect(nil)
+	return n
+}
+
 // Pair makes the nodes acme and globex, each with the other's card.
 func Pair(t testing.TB, acmeOpts, globexOpts Options) (acme, globex *Node) {
 	t.Helper()
