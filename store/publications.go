@@ -256,11 +256,14 @@ func (s *Store) publication(ctx context.Context, query string, values ...any) (*
 	return p, p.decode(content)
 }
 
-// SweepBroker removes ended subscriptions and last publications from before a time, lapsed registrations,
+// endedWatchTerm gives every node the time to learn that a watched subscription has ended. Nobody else asks.
+const endedWatchTerm = 10 * time.Minute
+
+// SweepBroker removes ended subscriptions and last publications from before a time, ended watches, lapsed registrations,
 // and the publications that two consumers finished at one moment, each leaving it to the other.
 func (s *Store) SweepBroker(ctx context.Context, before time.Time) error {
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`DELETE FROM subscriptions WHERE ended_at < $1`, before)
+		t.exec(`DELETE FROM subscriptions WHERE ended_at < $1 OR watched = 1 AND ended_at < $2`, before, t.now.Add(-endedWatchTerm))
 		t.exec(`DELETE FROM topics WHERE updated_at < $1`, before)
 		t.exec(`DELETE FROM registrations WHERE expires_at < $1`, t.now)
 		t.exec(`DELETE FROM publications WHERE NOT EXISTS (SELECT 1 FROM notifications WHERE notifications.seq = publications.seq)`)

@@ -122,3 +122,20 @@ func TestNodesSweepTogether(t *testing.T) {
 		equal(t, "parts and messages", []int{s.count("parts"), s.count("messages")}, []int{0, 250})
 	})
 }
+
+func TestEndedWatchesAreSoonForgotten(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		ctx := t.Context()
+		for _, id := range []string{"open watch", "closed watch", "webhook"} {
+			ok(t, s.Subscribe(ctx, &Subscription{ID: id, Owner: "o", Terms: []byte("{}"), Watched: id != "webhook"}, 10))
+		}
+		must(s.EndSubscription(ctx, "closed watch", EndUnsubscribed, false))
+		must(s.EndSubscription(ctx, "webhook", EndGone, false))
+		for _, want := range []int{3, 2} {
+			ok(t, s.SweepBroker(ctx, s.Now().Add(-720*time.Hour)))
+			equal(t, "subscriptions", s.count("subscriptions"), want)
+			s.advance(endedWatchTerm + time.Second)
+		}
+		is(t, errOf(s.Subscription(ctx, "closed watch")), ErrNotFound)
+	})
+}
