@@ -17,6 +17,7 @@ import (
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/testenv"
 	"example.com/msh/notify"
+	"example.com/msh/notify/internal/httpstatus"
 	"example.com/msh/store"
 )
 
@@ -469,5 +470,23 @@ func TestBox(t *testing.T) {
 		if s := r.await(id, in(notify.Ended)); s.EndReason != store.EndGone || s.Delivered != 4 {
 			t.Errorf("got %+v", s)
 		}
+	})
+}
+
+func TestRetryAfterIsObserved(t *testing.T) {
+	onBoth(t, notify.Options{}, func(t *testing.T, r *rig) {
+		r.fail("busy", httpstatus.Error{Code: 429, Wait: time.Hour})
+		id := r.subscribe(alice, "busy", notify.Terms{})
+		r.publish(bob, "t", "<a/>")
+		r.await(id, func(s *notify.Subscription) bool { return s.Failures > 0 })
+		due, err := r.store.Destinations(t.Context(), store.KindNotify)
+		r.must(err)
+		if slices.ContainsFunc(due, func(d store.Destination) bool { return time.Until(d.Due) < 30*time.Minute }) || len(due) == 0 {
+			t.Errorf("the next attempt is %+v", due)
+		}
+		r.fail("busy", nil)
+		_, err = r.Resume(t.Context(), alice, id)
+		r.must(err)
+		r.expect("busy", "<a/>")
 	})
 }

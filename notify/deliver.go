@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/msh/notify/internal/httpstatus"
 	"example.com/msh/store"
 )
 
@@ -26,7 +27,7 @@ func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
 	if err != nil {
 		return err
 	}
-	progress := store.Progress{Subscription: job.Subject, Job: job, Delay: b.retry.Delay}
+	progress := store.Progress{Subscription: job.Subject, Job: job}
 	var failure error
 	if e := b.live.get(job.Subject); e != nil && e.Sink == SinkBox && e.State != Paused {
 		if failure = b.moveToBox(ctx, e, backlog, progress); failure == nil {
@@ -36,7 +37,9 @@ func (b *Broker) deliver(ctx, running context.Context, job *store.Job) error {
 		progress.Through, failure = b.sendBatch(ctx, running, job.Subject, backlog)
 	}
 	if failure != nil && ctx.Err() == nil {
+		answer, _ := errors.AsType[httpstatus.Error](failure)
 		progress.Error = failure.Error()
+		progress.Delay = func(failures int) time.Duration { return max(b.retry.Delay(failures), answer.Wait) }
 	}
 	ctx = context.WithoutCancel(ctx)
 	before, failures, err := b.store.Advance(ctx, progress)

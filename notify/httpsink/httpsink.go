@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	"example.com/msh/notify"
+	"example.com/msh/notify/internal/httpstatus"
 )
 
 // Options configure a Sink.
@@ -24,16 +24,6 @@ type Options struct {
 type Sink struct {
 	allow     allowList
 	transport *http.Transport
-}
-
-// StatusError is a consumer's answer other than 2xx. Its body is not kept: a subscriber must not be able to read other servers with it.
-type StatusError int
-
-func (e StatusError) Error() string {
-	if e/100 == 3 {
-		return fmt.Sprintf("the consumer answered HTTP %d, and redirects are not followed", int(e))
-	}
-	return fmt.Sprintf("the consumer answered HTTP %d %s", int(e), http.StatusText(int(e)))
 }
 
 // New returns an error for an entry of Allow that does not parse.
@@ -60,7 +50,7 @@ func (s *Sink) Check(ctx context.Context, address string) error {
 	return s.allow.check(ctx, u.Hostname())
 }
 
-// Send takes any answer of 2xx.
+// Send takes any answer of 2xx. After another, the broker observes its Retry-After.
 func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
 	resp, err := s.post(ctx, p)
 	if err != nil {
@@ -71,7 +61,7 @@ func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
 		_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the connection can be used again
 	}
 	if resp.StatusCode/100 != 2 {
-		return StatusError(resp.StatusCode)
+		return httpstatus.Of(resp, time.Now())
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/msh/notify"
+	"example.com/msh/notify/internal/httpstatus"
 )
 
 func sink(t *testing.T, allow ...string) *Sink {
@@ -63,7 +64,7 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 			t.Errorf("%+v: Check gave %v", c, err)
 		}
 		err := s.Send(t.Context(), parcel(c.address))
-		if c.ok && !errors.Is(err, StatusError(307)) || !c.ok && (err == nil || !strings.Contains(err.Error(), "allow_sinks")) {
+		if c.ok && !errors.Is(err, httpstatus.Error{Code: 307}) || !c.ok && (err == nil || !strings.Contains(err.Error(), "allow_sinks")) {
 			t.Errorf("%+v: Send gave %v", c, err)
 		}
 	}

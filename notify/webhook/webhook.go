@@ -19,6 +19,7 @@ import (
 
 	"example.com/msh/notify"
 	"example.com/msh/notify/httpsink"
+	"example.com/msh/notify/internal/httpstatus"
 )
 
 // Name is that of both the Format and the Sink in notify.Options.
@@ -75,7 +76,8 @@ func (s Sink) Send(ctx context.Context, p notify.Parcel) error {
 	}
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	p.Header = map[string]string{"Webhook-Id": p.ID, "Webhook-Timestamp": now, "Webhook-Signature": sign(key, p.ID, now, p.Body)}
-	if err = s.HTTP.Send(ctx, p); errors.Is(err, httpsink.StatusError(http.StatusGone)) {
+	err = s.HTTP.Send(ctx, p)
+	if answer, _ := errors.AsType[httpstatus.Error](err); answer.Code == http.StatusGone {
 		return fmt.Errorf("%w: %w", notify.ErrGone, err)
 	}
 	return err
