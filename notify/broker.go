@@ -57,6 +57,7 @@ type Broker struct {
 	retry  reliability.Schedule
 	live   liveSet
 	recent recent
+	flight inFlight
 	round  sync.Mutex // one fan-out at a time
 }
 
@@ -65,7 +66,7 @@ func New(opts Options) *Broker {
 	opts.Backlog, opts.BoxSize = cmp.Or(opts.Backlog, 100_000), cmp.Or(opts.BoxSize, 10_000)
 	opts.PerToken, opts.Timeout = cmp.Or(opts.PerToken, 20_000), cmp.Or(opts.Timeout, 30*time.Second)
 	return &Broker{
-		opts: opts, store: opts.Store, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		opts: opts, store: opts.Store, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), flight: newInFlight(),
 		retry: reliability.Schedule{
 			For: noticeFor, Interval: cmp.Or(opts.RetryInterval, time.Second), MaxInterval: cmp.Or(opts.ProbeInterval, time.Minute),
 		},

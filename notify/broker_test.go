@@ -490,3 +490,25 @@ func TestRetryAfterIsObserved(t *testing.T) {
 		r.expect("busy", "<a/>")
 	})
 }
+
+func TestLargePublicationsTakeTurns(t *testing.T) {
+	onBoth(t, notify.Options{Timeout: time.Hour}, func(t *testing.T, r *rig) {
+		r.fail("slow", errHang)
+		for range 80 {
+			r.subscribe(alice, "slow", notify.Terms{Topic: "large"})
+		}
+		r.subscribe(alice, "other", notify.Terms{Topic: "small"})
+		r.publish(bob, "large", "<a>"+strings.Repeat("x", 2<<20-len("<a></a>"))+"</a>")
+		sending := func() int {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return len(r.attempts["slow"])
+		}
+		r.until("128 MiB in flight", func() bool { return sending() >= 64 })
+		r.publish(bob, "small", "<a/>")
+		r.expect("other", "<a/>")
+		if n := sending(); n != 64 {
+			t.Errorf("%d copies of 2 MiB are in flight", n)
+		}
+	})
+}

@@ -67,7 +67,8 @@ func (b *Broker) sendBatch(ctx, running context.Context, id string, backlog []in
 		if e == nil || e.State == Paused || running.Err() != nil || len(backlog) == 0 {
 			break
 		}
-		if err := b.notify(ctx, e, backlog[0]); err != nil {
+		err := b.notify(ctx, e, backlog[0])
+		if e.failing.Store(err != nil); err != nil {
 			return through, err
 		}
 		through, backlog = backlog[0], backlog[1:]
@@ -97,6 +98,14 @@ func (b *Broker) awaitMore(ctx context.Context, e *entry, after int64, limit int
 func (b *Broker) notify(ctx context.Context, e *entry, seq int64) error {
 	stored, err := b.load(ctx, seq)
 	if err != nil {
+		return err
+	}
+	leave, err := b.flight.enter(ctx, len(stored.Body), e.failing.Load())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if stored, err = b.load(ctx, seq); err != nil { // again, so that those who wait hold none
 		return err
 	}
 	format, err := b.format(e.Format)

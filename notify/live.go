@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"example.com/msh/store"
 )
@@ -16,6 +17,7 @@ type entry struct {
 	within  [][]path // each must select a publication's topic, beside the indexed expression
 	filters []filter
 	more    chan struct{} // rings when its backlog has grown
+	failing atomic.Bool   // its last notification from this node failed
 	broken  error         // why its filters no longer compile
 }
 
