@@ -54,10 +54,17 @@ func (e *Endpoint) operation(r *wire.Request) (wire.Operation, error) {
 		return msgbox.Store(), nil
 	case known:
 		return op, nil
+	case straySubscribe(r.Body):
+		return op, r.RefuseAddress("ActionNotSupported", "this Subscribe is in the namespace %.100q; use %s, %s or %s", name.Space, wire.WSNT, wse.V2011, wse.V2004)
 	case !ours && (r.Named(wire.TopicPath) != "" || soap.Child(r.Envelope.Header, wire.WSNT, "Topic") != nil || r.Addressing.Action == wsn.NotifyAction):
 		return wire.Operation{Scope: wire.ScopePublish, OneWay: true, Do: publishRaw}, nil
 	}
 	return op, r.RefuseAddress("ActionNotSupported", "%.60s in %.100q is no operation of the broker; an event goes to %sTOPIC", name.Local, name.Space, wire.TopicPath)
+}
+
+// straySubscribe knows one in a wrong namespace, such as a draft's. Taken for an event, it would be accepted, and shown to all subscribers.
+func straySubscribe(body *etree.Element) bool {
+	return body.Tag == "Subscribe" && (body.SelectElement("ConsumerReference") != nil || body.FindElement("Delivery/NotifyTo") != nil)
 }
 
 // publishRaw takes a raw notification of WS-Notification, or an unwrapped one of WS-Eventing.

@@ -56,6 +56,8 @@ func TestBadRequests(t *testing.T) {
 		r.call(topic, "<a/>", `<a:Action>two&#10;lines</a:Action>`).is("Sender")
 		r.call(topic+"/*", "<a/>").is("Sender")
 		r.call(topic, `<n:Subscibe/>`).is("ActionNotSupported")
+		r.call(topic, `<x:Subscribe xmlns:x="urn:draft"><x:ConsumerReference/></x:Subscribe>`).is("ActionNotSupported")
+		r.call(topic, `<Subscribe><Delivery><NotifyTo/></Delivery></Subscribe>`).is("ActionNotSupported")
 		r.call("/broker", "<a/>").is("ActionNotSupported")
 		r.call("/msgbox/clientid/%00", `<m:takeMessages/>`).is("404")
 		r.call("/broker", create, `<o:secret s:mustUnderstand="1"/>`).is("MustUnderstand")
