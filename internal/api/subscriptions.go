@@ -124,8 +124,21 @@ func (a *API) subscriptions(ctx context.Context, in *subscriptionsInput) (*reply
 	if err != nil {
 		return nil, err
 	}
+	for _, s := range rows {
+		if c := callOf(ctx); s.Owner != c.token.ID && !c.may() {
+			s.Address = originOf(s.Address)
+		}
+	}
 	rows, next := cutPage(rows, in.Limit, func(s *notify.Subscription) string { return s.ID })
 	return &reply[subscriptionPage]{subscriptionPage{each(rows, subscriptionView), next}}, nil
+}
+
+// originOf cuts a URL down to its scheme and host, since many a webhook has its credential in the path or the query.
+func originOf(address string) string {
+	if u, err := url.Parse(address); err == nil && u.Host != "" {
+		return u.Scheme + "://" + u.Host
+	}
+	return address
 }
 
 func manage(f func(context.Context, notify.Caller, string) (*notify.Subscription, error)) func(context.Context, *idInput) (*reply[client.Subscription], error) {

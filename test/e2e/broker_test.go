@@ -506,3 +506,23 @@ func TestSubscribeAndPublishCommands(t *testing.T) {
 		t.Errorf("bad XML: %+v", r)
 	}
 }
+
+func TestReadersSeeOnlyTheHostOfAnothersWebhook(t *testing.T) {
+	t.Parallel()
+	_, globex := invoicePair(t, harness.Options{}, harness.Options{Settings: harness.AllowLoopback})
+	harness.Start(globex)
+	const address = "http://key@127.0.0.1:9/hooks/key?access_token=key"
+	subscribe(t, globex.Client, "never", client.Sink{Webhook: address})
+	reader, err := globex.Client.CreateToken(t.Context(), client.Grant{Name: "reader", Scopes: []string{client.ScopeRead}})
+	harness.Must(t, err)
+	for c, want := range map[*client.Client]string{globex.Client: address, globex.ClientWith(reader.Secret): "http://127.0.0.1:9"} {
+		var got []string
+		for s, err := range c.Subscriptions(t.Context()) {
+			harness.Must(t, err)
+			got = append(got, s.Sink.Webhook)
+		}
+		if !slices.Equal(got, []string{want}) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
