@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	stdmime "mime"
 	"strconv"
+	"strings"
 
 	"github.com/beevik/etree"
 
@@ -85,21 +86,31 @@ func (g *Gateway) deliveryEvent(ctx context.Context, m *store.Message) (*etree.E
 		payload := el.CreateElement("msh:Payload")
 		addAttrs(payload, "content_id", p.ContentID, "content_type", p.ContentType, "size", strconv.FormatInt(p.Size, 10),
 			"sha256", p.SHA256, "url", fmt.Sprintf("/v1/messages/%s/payloads/%d", m.ID, n))
+		mediaType, params, _ := stdmime.ParseMediaType(p.ContentType)
+		// A filter on the content passes over a document that is missing, so its subscriber needs a way to ask for those.
+		omit := func(reason string) {
+			if strings.HasSuffix(mediaType, "/xml") || strings.HasSuffix(mediaType, "+xml") {
+				payload.CreateAttr("omitted", reason)
+			}
+		}
 		if p.Size > min(inlineSize, room) {
+			omit("too_large")
 			continue
 		}
 		content, err := g.readPayload(ctx, m, n)
 		if errors.Is(err, fs.ErrNotExist) || is[*mime.GzipError](err) {
 			// Waiting would not mend it, and would hold up every other publication.
 			g.log.Error("a payload is damaged, and is published without its content", "id", m.ID, "payload", n, "error", err)
+			omit("unreadable")
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		_, params, _ := stdmime.ParseMediaType(p.ContentType)
 		if doc, err := soap.Parse(bytes.NewReader(content), params["charset"], g.xmlLimits()); err == nil {
 			payload.AddChild(doc.Root())
 			room -= p.Size
+		} else {
+			omit("unreadable")
 		}
 	}
 	return el, nil

@@ -42,6 +42,11 @@ func TestWhatTheGatewayPublishes(t *testing.T) {
 		len(doc.FindElements("Delivery/Payload[@url]")) != 4 || len(inline) != 1 || !soap.Is(inline[0], "", "a") || soap.Text(inline[0]) != "é" {
 		t.Errorf("on %s: %.3000s", e.Topic, e.XML)
 	}
+	for i, payload := range doc.FindElements("Delivery/Payload") {
+		if got, want := payload.SelectAttrValue("omitted", ""), []string{"", "", "unreadable", "too_large"}[i]; got != want {
+			t.Errorf("payload %d is omitted as %q, want %q", i, got, want)
+		}
+	}
 	globex.WaitState(e.Message, client.Delivered)
 	if leased, err := globex.Client.Lease(t.Context(), client.LeaseOptions{}); err != nil || len(leased) != 1 || leased[0].PMode != "quiet" {
 		t.Errorf("the inbox has %+v, %v", leased, err)
