@@ -185,7 +185,7 @@ func TestBrokerFanOut(t *testing.T) {
 	}{
 		{"10 KB invoices from 8 publishers", harness.Invoice(1), 8, 0.334},
 		{"100-byte orders from 8 publishers", []byte(smallOrder), 8, 0.334},
-		{"10 KB invoices from 1 publisher", harness.Invoice(1), 1, 0}, // which waits for the disk after each
+		{"10 KB invoices from 1 publisher", harness.Invoice(1), 1, 0.334}, // which waits for the disk after each
 	} {
 		var ours, least []time.Duration
 		var shares []float64
