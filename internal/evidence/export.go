@@ -88,8 +88,8 @@ func (e *Export) listParts(ctx context.Context) error {
 			continue
 		}
 		content, err := e.store.OpenPart(ctx, e.message.ID, n)
-		if errors.Is(err, store.ErrNotFound) {
-			continue // past its retention: the signatures still prove its digest
+		if errors.Is(err, store.ErrRemoved) {
+			continue // the signatures still prove its digest
 		} else if err != nil {
 			return err
 		}

@@ -163,5 +163,6 @@ func TestRetention(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+	globex.MustRun("evidence", "export", done.ID, "-o", "proof.zip") // it outlasts the payload
 	requireCleanStore(t, globex)
 }
