@@ -3,10 +3,14 @@ package store
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +23,15 @@ import (
 func inS3(t *testing.T, opts Options) Options {
 	opts.Payloads = objectStore.NewPrefix(t)
 	opts.S3 = S3{Endpoint: "http://" + objectStore.Address(), AccessKey: testenv.S3AccessKey, SecretKey: testenv.S3SecretKey}
+	return opts
+}
+
+func inS3WithTLS(t *testing.T, opts Options) Options {
+	opts = inS3(t, opts)
+	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(must(url.Parse(opts.S3.Endpoint))))
+	t.Cleanup(front.Close)
+	opts.S3.Endpoint, opts.S3.Roots = front.URL, x509.NewCertPool()
+	opts.S3.Roots.AddCert(front.Certificate())
 	return opts
 }
 
@@ -35,7 +48,7 @@ func TestObjects(t *testing.T) {
 	t.Parallel()
 	content := make([]byte, 17<<20) // S3 takes it in two parts
 	must(rand.NewChaCha8([32]byte{}).Read(content))
-	for name, place := range map[string]func(*testing.T, Options) Options{"folder": func(_ *testing.T, o Options) Options { return o }, "s3": inS3} {
+	for name, place := range map[string]func(*testing.T, Options) Options{"folder": func(_ *testing.T, o Options) Options { return o }, "s3": inS3, "s3 with TLS": inS3WithTLS} {
 		t.Run(name, func(t *testing.T) {
 			s, ctx := open(t, place(t, sqliteOptions(t))), t.Context()
 			ok(t, s.Ready(ctx))

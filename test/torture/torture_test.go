@@ -77,6 +77,7 @@ func (w *world) torture(outage func()) {
 	random, nodes := rand.New(rand.NewPCG(*seed, 0)), w.nodes()
 	for killed := 0; killed < *kills; killed++ {
 		if killed%100 == min(*kills/2, 50) {
+			w.t.Logf("%d kills so far; %v", killed, w.ledger)
 			outage()
 		}
 		w.waitFlow(5)
