@@ -2,6 +2,8 @@
 //
 // It knows no wire format. A dialect turns requests into calls of a [Broker] and supplies a [Format]; a [Sink] carries
 // what the Format wrote. Each consumer gets its notifications in publication order, at least once, and a repeat has the same id.
+//
+// The subpackages hold the dialects (ws, webhook) and the sinks (httpsink, webhook, folder, amqp).
 package notify
 
 import (

@@ -18,6 +18,7 @@ import (
 	"example.com/msh/internal/testenv"
 	"example.com/msh/notify"
 	"example.com/msh/notify/internal/httpstatus"
+	"example.com/msh/notify/internal/wire"
 	"example.com/msh/store"
 )
 
@@ -260,10 +261,10 @@ func TestRefusals(t *testing.T) {
 		r.must(r.Unsubscribe(ctx, alice, id))
 		r.refuses(r.Unsubscribe(ctx, alice, id), notify.ErrNotFound)
 
-		id, err = r.Register(ctx, alice, []notify.TopicExpression{"a/*"}, time.Time{})
+		id, err = wire.BrokerOf(r.Broker).Register(ctx, alice, []notify.TopicExpression{"a/*"}, time.Time{})
 		r.must(err)
-		r.refuses(r.Unregister(ctx, bob, id), notify.ErrNotFound)
-		r.must(r.Unregister(ctx, alice, id))
+		r.refuses(wire.BrokerOf(r.Broker).Unregister(ctx, bob, id), notify.ErrNotFound)
+		r.must(wire.BrokerOf(r.Broker).Unregister(ctx, alice, id))
 	})
 }
 

@@ -23,8 +23,7 @@ const (
 	maxEventBytes = 64 << 20
 )
 
-// CheckCount refuses more events than one call takes.
-func CheckCount(events int) error {
+func checkCount(events int) error {
 	if events > maxEvents {
 		return fmt.Errorf("%w: one request may hold %d messages", ErrLimit, maxEvents)
 	}
@@ -93,7 +92,7 @@ func (t Topic) canonical() (Topic, error) {
 }
 
 func (b *Broker) accept(c Caller, events []Event) (list []store.Publication, ids []string, err error) {
-	if err := CheckCount(len(events)); err != nil {
+	if err := checkCount(len(events)); err != nil {
 		return nil, nil, err
 	}
 	size := 0
@@ -161,30 +160,6 @@ func (b *Broker) render(ctx context.Context, p *store.Publication) (*etree.Eleme
 	}
 	p.Action, p.Body = e.Action, soap.Serialize(e.Payload)
 	return e.Payload, nil
-}
-
-// Register notes a publisher that may publish on these topics, and returns the registration's id. A zero expiry is never.
-// Publishing does not depend on it (WS-BrokeredNotification §6).
-func (b *Broker) Register(ctx context.Context, c Caller, topics []TopicExpression, expires time.Time) (string, error) {
-	for _, e := range topics {
-		err := c.checkTopics(e)
-		if topic, single := e.Topic(); single {
-			err = c.checkPublishing(topic)
-		}
-		if err != nil {
-			return "", err
-		}
-	}
-	if err := b.checkExpiry(expires); err != nil {
-		return "", err
-	}
-	id := store.NewID()
-	return id, b.perToken(b.store.Register(ctx, id, c.id(), expires, b.opts.PerToken), "registrations")
-}
-
-// Unregister removes a registration.
-func (b *Broker) Unregister(ctx context.Context, c Caller, id string) error {
-	return named("registration", id, b.store.Unregister(ctx, id, c.owner()))
 }
 
 func (b *Broker) perToken(err error, what string) error {

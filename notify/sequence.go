@@ -26,31 +26,10 @@ const (
 	publishedWindow = 7 * 24 * time.Hour
 )
 
-// Exchanger is a Sink whose consumers answer. Sequences need the one named SinkHTTP to be one.
-type Exchanger interface {
+// exchanger is a Sink whose consumers answer. Sequences need the one named SinkHTTP to be one.
+type exchanger interface {
 	// Exchange returns the answer with its HTTP status, whatever that is.
 	Exchange(context.Context, Parcel) (status int, answer Message, err error)
-}
-
-// PublishNumbered is Publish for a request that has a place in a sequence. It returns the sequence as it then is.
-// A request is published once, even if it comes again in another sequence under the same messageID.
-func (b *Broker) PublishNumbered(ctx context.Context, c Caller, p store.Place, messageID string, events ...Event) (*store.Sequence, error) {
-	for _, e := range events {
-		if err := c.checkPublishing(e.Topic); err != nil {
-			return nil, err
-		}
-	}
-	list, _, err := b.accept(c, events)
-	if err != nil {
-		return nil, err
-	}
-	return b.store.PublishInSequence(ctx, store.NumberedPublications{
-		Place: p, Publisher: c.id(), MessageID: messageID, Window: publishedWindow, Publications: list})
-}
-
-// CheckURL refuses, with ErrConsumer, an address that the broker may not post to.
-func (b *Broker) CheckURL(ctx context.Context, address string) error {
-	return b.checkAddress(ctx, Caller{}, SinkHTTP, address)
 }
 
 // sendInSequence returns nil once the consumer has acknowledged a notification, which has then left the backlog.
@@ -134,7 +113,7 @@ func (b *Broker) source(consumer soap.EPR, v soap.Version) wsrm.Source {
 
 // exchange returns what an answer says in WS-RM. It keeps none of its words: a subscriber must not be able to read other servers.
 func (b *Broker) exchange(ctx context.Context, parcel Parcel) (*wsrm.Message, error) {
-	sink, ok := b.opts.Sinks[SinkHTTP].(Exchanger)
+	sink, ok := b.opts.Sinks[SinkHTTP].(exchanger)
 	if !ok {
 		return nil, errors.New("this broker has no sink that reads answers")
 	}

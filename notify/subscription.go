@@ -112,7 +112,7 @@ func (b *Broker) subscribe(ctx context.Context, c Caller, terms Terms, watched b
 
 func (b *Broker) checkFilter(c Caller, terms *Terms) (err error) {
 	if terms.Topic != "" {
-		if terms.Topic, err = ParseTopicExpression(string(terms.Topic), Full, nil); err != nil {
+		if terms.Topic, err = ParseTopicExpression(string(terms.Topic), nil); err != nil {
 			return err
 		}
 		if err := c.checkTopics(terms.Topic); err != nil {
@@ -120,7 +120,7 @@ func (b *Broker) checkFilter(c Caller, terms *Terms) (err error) {
 		}
 	}
 	for _, e := range terms.Also {
-		if _, err := ParseTopicExpression(string(e), Full, nil); err != nil {
+		if _, err := ParseTopicExpression(string(e), nil); err != nil {
 			return err
 		}
 	}
@@ -175,7 +175,7 @@ func (b *Broker) changed(ctx context.Context, row store.Subscription, err error)
 	return s, err
 }
 
-// Subscription finds one of the caller's subscriptions. One that has ended is found for 30 days.
+// Subscription finds one of the caller's subscriptions. One that has ended is found for Options.Remember.
 func (b *Broker) Subscription(ctx context.Context, c Caller, id string) (*Subscription, error) {
 	row, err := b.store.Subscription(ctx, id)
 	if err == nil && !c.owns(row.Owner) {

@@ -12,16 +12,6 @@ const (
 	maxSteps      = 32   // in one path
 )
 
-// Dialect is a grammar of topic expressions (WS-Topics §8).
-type Dialect int
-
-// The dialects; each holds those before it.
-const (
-	Simple   Dialect = iota // one root topic
-	Concrete                // a path to one topic
-	Full                    // paths with *, // and ., joined by |
-)
-
 // Topic names one topic: a path such as "as4/status/failed". A name whose namespace differs from its
 // parent's has it in braces, as in "{urn:shop}orders/new". The empty Topic is that of a publication without one.
 type Topic string
@@ -45,9 +35,9 @@ type path struct {
 	steps     []Name
 }
 
-// ParseTopicExpression checks an expression and resolves its prefixes. namespace returns "" for an unknown prefix, and may be nil.
+// ParseTopicExpression checks an expression in the Full dialect (WS-Topics §8.3) and resolves its prefixes. namespace returns "" for an unknown prefix, and may be nil.
 // An unprefixed root has no namespace. Errors wrap ErrTopic.
-func ParseTopicExpression(text string, dialect Dialect, namespace func(prefix string) string) (TopicExpression, error) {
+func ParseTopicExpression(text string, namespace func(prefix string) string) (TopicExpression, error) {
 	paths, err := parsePaths(strings.TrimSpace(text), namespace)
 	if err != nil {
 		return "", fmt.Errorf("%w %.100q: %w", ErrTopic, text, err)
@@ -57,22 +47,20 @@ func ParseTopicExpression(text string, dialect Dialect, namespace func(prefix st
 		written[i] = p.String()
 	}
 	e := TopicExpression(strings.Join(written, "|"))
-	_, single := e.Topic()
-	switch {
-	case len(e) > maxExpression:
+	if len(e) > maxExpression {
 		return "", fmt.Errorf("%w: with its namespaces it is longer than the limit of %d bytes", ErrTopic, maxExpression)
-	case dialect < Full && !single:
-		return "", fmt.Errorf("%w %.100q: name one topic here, without *, // or |", ErrTopic, text)
-	case dialect == Simple && len(paths[0].steps) > 1:
-		return "", fmt.Errorf("%w %.100q: the Simple dialect names only root topics; use Concrete for a path", ErrTopic, text)
 	}
 	return e, nil
 }
 
-// ParseTopic is ParseTopicExpression for the Concrete dialect.
+// ParseTopic is ParseTopicExpression for the Concrete dialect, which names one topic.
 func ParseTopic(text string, namespace func(prefix string) string) (Topic, error) {
-	e, err := ParseTopicExpression(text, Concrete, namespace)
-	return Topic(e), err
+	e, err := ParseTopicExpression(text, namespace)
+	topic, single := e.Topic()
+	if err == nil && !single {
+		err = fmt.Errorf("%w %.100q: name one topic here, without *, // or |", ErrTopic, text)
+	}
+	return topic, err
 }
 
 // Topic returns the topic that e names, if it has no wildcard and no alternative.

@@ -24,7 +24,7 @@ func TestWhatExpressionsSelect(t *testing.T) {
 		"p:a//*": "p:a/b p:a/c p:a/b/c p:a/q:b", "p:a//.": "p:a p:a/b p:a/c p:a/b/c p:a/q:b", "p:a//c": "p:a/c p:a/b/c", "p:*": "p:a p:z",
 		"p://*": "p:a p:a/b p:a/c p:a/b/c p:a/q:b p:z", "p://c|q:a|p:a/c": "p:a/c p:a/b/c q:a", "a/.": "a", "//*": "a a/b", "{urn:q}a": "q:a",
 	} {
-		e, err := ParseTopicExpression(expression, Full, prefixes)
+		e, err := ParseTopicExpression(expression, prefixes)
 		var got []string
 		for _, text := range all {
 			if topic, _ := ParseTopic(text, prefixes); selects(e, topic) {
@@ -38,16 +38,15 @@ func TestWhatExpressionsSelect(t *testing.T) {
 }
 
 func TestBadExpressions(t *testing.T) {
-	for dialect, texts := range map[Dialect][]string{
-		Simple:   {"a/b", "*"},
-		Concrete: {"a/*", "a//b", "a|b", "a//."},
-		Full: {"", "/a", "a/", "a//", "a b", "a|", "x:a", "a/p:*", "a[1]", ".", "1a", "a/..", "{urn:a", "p:q:a", "a///b",
-			strings.Repeat("a/", 40) + "a", strings.Repeat("a", 2000)},
-	} {
-		for _, text := range texts {
-			if e, err := ParseTopicExpression(text, dialect, prefixes); !errors.Is(err, ErrTopic) {
-				t.Errorf("%.40q in dialect %d gave %q, %v", text, dialect, e, err)
-			}
+	for _, text := range []string{"a/*", "a//b", "a|b", "a//."} {
+		if topic, err := ParseTopic(text, prefixes); !errors.Is(err, ErrTopic) {
+			t.Errorf("%q gave the topic %q, %v", text, topic, err)
+		}
+	}
+	for _, text := range []string{"", "/a", "a/", "a//", "a b", "a|", "x:a", "a/p:*", "a[1]", ".", "1a", "a/..", "{urn:a", "p:q:a", "a///b",
+		strings.Repeat("a/", 40) + "a", strings.Repeat("a", 2000)} {
+		if e, err := ParseTopicExpression(text, prefixes); !errors.Is(err, ErrTopic) {
+			t.Errorf("%.40q gave %q, %v", text, e, err)
 		}
 	}
 }
@@ -57,11 +56,11 @@ func FuzzTopicExpression(f *testing.F) {
 	f.Add("{urn:x}a//.//{}b", "{urn:x}a/{}b")
 	f.Add("p://q:a", "p:b/q:a")
 	f.Fuzz(func(t *testing.T, expression, name string) {
-		e, err := ParseTopicExpression(expression, Full, prefixes)
+		e, err := ParseTopicExpression(expression, prefixes)
 		if err != nil {
 			return
 		}
-		if again, err := ParseTopicExpression(string(e), Full, nil); again != e {
+		if again, err := ParseTopicExpression(string(e), nil); again != e {
 			t.Fatalf("%q is written %q, which reads as %q, %v", expression, e, again, err)
 		}
 		if topic, err := ParseTopic(name, prefixes); err == nil && selects(e, topic) != overlap(e.paths(), TopicExpression(topic).paths()) {

@@ -70,7 +70,7 @@ func brokerProblem(err error) *problem {
 // confineTopics checks the topics of a new token, which may see no more than the caller does, and returns them as they are stored.
 func (c *call) confineTopics(topics []string) (stored []string, err error) {
 	for _, text := range topics {
-		e, err := notify.ParseTopicExpression(text, notify.Full, nil)
+		e, err := notify.ParseTopicExpression(text, nil)
 		if err != nil {
 			return nil, invalid("topics", "%v", err)
 		}

@@ -73,7 +73,7 @@ func filterTerms(f client.Filter) (terms notify.Terms, err error) {
 		terms.XPath = []notify.XPath{{Expression: f.XPath, Namespaces: f.Namespaces}}
 	}
 	if f.Topic != "" {
-		terms.Topic, err = notify.ParseTopicExpression(f.Topic, notify.Full, func(prefix string) string { return f.Namespaces[prefix] })
+		terms.Topic, err = notify.ParseTopicExpression(f.Topic, func(prefix string) string { return f.Namespaces[prefix] })
 	}
 	return terms, err
 }

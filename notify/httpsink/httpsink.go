@@ -66,7 +66,7 @@ func (s *Sink) Send(ctx context.Context, p notify.Parcel) error {
 	return nil
 }
 
-// Exchange returns the first MiB of the answer.
+// Exchange is Send for WS-ReliableMessaging: it returns the status, whatever that is, and the first MiB of the answer.
 func (s *Sink) Exchange(ctx context.Context, p notify.Parcel) (status int, answer notify.Message, err error) {
 	resp, err := s.post(ctx, p)
 	if err != nil {

@@ -23,8 +23,6 @@ const (
 	Full     = "http://docs.oasis-open.org/wsn/t-1/TopicExpression/Full"
 )
 
-var dialects = map[string]notify.Dialect{Simple: notify.Simple, Concrete: notify.Concrete, Full: notify.Full}
-
 // ErrDialect refuses a topic expression in a dialect that we do not know.
 var ErrDialect = errors.New("unknown dialect of topic expression")
 
@@ -34,12 +32,18 @@ func prefixesAt(el *etree.Element) func(string) string {
 
 // ReadTopicExpression reads an element that has a Dialect.
 func ReadTopicExpression(el *etree.Element) (notify.TopicExpression, error) {
-	uri := soap.PlainAttr(el, "Dialect")
-	dialect, ok := dialects[uri]
-	if !ok {
-		return "", fmt.Errorf("%w %.100q: use %s, Concrete or Full", ErrDialect, uri, Simple)
+	switch dialect, text := soap.PlainAttr(el, "Dialect"), soap.Text(el); dialect {
+	case Full:
+		return notify.ParseTopicExpression(text, prefixesAt(el))
+	case Simple, Concrete:
+		topic, err := notify.ParseTopic(text, prefixesAt(el))
+		if dialect == Simple && len(topic.Names()) > 1 {
+			return "", fmt.Errorf("%w %.100q: the Simple dialect names only root topics; use Concrete for a path", notify.ErrTopic, text)
+		}
+		return notify.TopicExpression(topic), err
+	default:
+		return "", fmt.Errorf("%w %.100q: use %s, Concrete or Full", ErrDialect, dialect, Simple)
 	}
-	return notify.ParseTopicExpression(soap.Text(el), dialect, prefixesAt(el))
 }
 
 // Topic returns the topic of a publication: the one in the address, in el, or in a wsnt:Topic header block.
@@ -95,7 +99,7 @@ func ReadXPath(el *etree.Element) notify.XPath {
 // Terms starts the terms of a subscription with the topic expression in the address, if it has one.
 func (r *Request) Terms() (terms notify.Terms, err error) {
 	if text := r.Named(TopicPath); text != "" {
-		terms.Topic, err = notify.ParseTopicExpression(text, notify.Full, nil)
+		terms.Topic, err = notify.ParseTopicExpression(text, nil)
 	}
 	return terms, err
 }

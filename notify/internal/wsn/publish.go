@@ -26,7 +26,7 @@ func ReadNotify(r *wire.Request) (events []notify.Event, err error) {
 	messages := soap.Children(r.Body, wire.WSNT, "NotificationMessage")
 	if len(messages) == 0 {
 		return nil, wire.Refuse("Notify holds no NotificationMessage of %s", wire.WSNT)
-	} else if err := notify.CheckCount(len(messages)); err != nil {
+	} else if err := r.Broker.CheckCount(len(messages)); err != nil {
 		return nil, err
 	}
 	for i, el := range messages {

@@ -1,0 +1,62 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	"example.com/msh/notify/internal/dialect"
+	"example.com/msh/store"
+)
+
+// dialectCalls has what only the SOAP dialects ask of a Broker.
+type dialectCalls struct{ *Broker }
+
+func init() { dialect.Calls = func(b any) any { return dialectCalls{b.(*Broker)} } }
+
+// CheckCount refuses more events than one call takes.
+func (dialectCalls) CheckCount(events int) error { return checkCount(events) }
+
+// Register notes a publisher that may publish on these topics, and returns the registration's id. A zero expiry is never.
+// Publishing does not depend on it (WS-BrokeredNotification §6).
+func (b dialectCalls) Register(ctx context.Context, c Caller, topics []TopicExpression, expires time.Time) (string, error) {
+	for _, e := range topics {
+		err := c.checkTopics(e)
+		if topic, single := e.Topic(); single {
+			err = c.checkPublishing(topic)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	if err := b.checkExpiry(expires); err != nil {
+		return "", err
+	}
+	id := store.NewID()
+	return id, b.perToken(b.store.Register(ctx, id, c.id(), expires, b.opts.PerToken), "registrations")
+}
+
+// Unregister removes a registration.
+func (b dialectCalls) Unregister(ctx context.Context, c Caller, id string) error {
+	return named("registration", id, b.store.Unregister(ctx, id, c.owner()))
+}
+
+// PublishNumbered is Publish for a request that has a place in a sequence. It returns the sequence as it then is.
+// A request is published once, even if it comes again in another sequence under the same messageID.
+func (b dialectCalls) PublishNumbered(ctx context.Context, c Caller, p store.Place, messageID string, events ...Event) (*store.Sequence, error) {
+	for _, e := range events {
+		if err := c.checkPublishing(e.Topic); err != nil {
+			return nil, err
+		}
+	}
+	list, _, err := b.accept(c, events)
+	if err != nil {
+		return nil, err
+	}
+	return b.store.PublishInSequence(ctx, store.NumberedPublications{
+		Place: p, Publisher: c.id(), MessageID: messageID, Window: publishedWindow, Publications: list})
+}
+
+// CheckURL refuses, with ErrConsumer, an address that the broker may not post to.
+func (b dialectCalls) CheckURL(ctx context.Context, address string) error {
+	return b.checkAddress(ctx, Caller{}, SinkHTTP, address)
+}
