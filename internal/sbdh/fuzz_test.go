@@ -9,8 +9,8 @@ import (
 	"example.com/msh/internal/xmlscan"
 )
 
-// FuzzEnvelope checks that what is read can be wrapped or unwrapped, and keeps its business document.
-func FuzzEnvelope(f *testing.F) {
+// FuzzDocument checks that what is read can be wrapped or unwrapped, and keeps its business document.
+func FuzzDocument(f *testing.F) {
 	const document = `<?xml version="1.0"?><!-- c --><d:Doc xmlns:d="urn:x" a="1">text<![CDATA[<]]></d:Doc>`
 	d, _ := Read(strings.NewReader(document), xmlscan.Options{})
 	wrapped, _ := WrapXML(header, d, strings.NewReader(document), "")
