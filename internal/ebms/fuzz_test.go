@@ -38,7 +38,7 @@ func FuzzEnvelope(f *testing.F) {
 			return
 		}
 		_, _ = env.Addressing()
-		env.Fault()
+		_ = env.Fault()
 		m, err := ebms.Read(env)
 		if err == nil {
 			err = m.Validate()

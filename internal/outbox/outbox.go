@@ -164,10 +164,10 @@ func (o *Outbox) claim(name string) (key string, err error) {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return "", err
 	}
-	if err := os.Rename(filepath.Join(o.Dir, name), filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", errors.Join(err, os.Remove(dir))
-	} else if err != nil {
+	if err := os.Rename(filepath.Join(o.Dir, name), filepath.Join(dir, name)); errors.Is(err, fs.ErrNotExist) {
 		return key, nil
+	} else if err != nil {
+		return "", errors.Join(err, os.Remove(dir))
 	}
 	// If the move were undone by a power cut, the file would be sent again under a new key.
 	return key, cmp.Or(durable.SyncDir(dir), durable.SyncDir(filepath.Dir(dir)), durable.SyncDir(o.Dir))

@@ -65,7 +65,7 @@ func TestWhyNamesFaultsOnTheWay(t *testing.T) {
 		{"connection_refused", globex.AS4URL, "tcp", "refuses connections"},
 		{"unknown_host", "http://globex..invalid/as4", "dns", "does not exist in DNS"}, // no resolver is asked for such a name
 		{"tls_expired", serve(nil, new(expired.TLS())), "tls", "expired at " + expiry.Format(time.RFC3339)},
-		{"bad_gateway", serve(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<h1>Bad Gateway", 502) }, nil), "message", "HTTP 502"},
+		{"bad_gateway", serve(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<h1>Bad Gateway", http.StatusBadGateway) }, nil), "message", "HTTP 502"},
 		{"silence", serve(func(_ http.ResponseWriter, r *http.Request) {
 			if _, _ = io.Copy(io.Discard, r.Body); r.Method == http.MethodPost {
 				<-r.Context().Done()
