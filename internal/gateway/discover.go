@@ -179,6 +179,8 @@ func (g *Gateway) Lookup(ctx context.Context, participant, documentType, pmodeNa
 	switch {
 	case err != nil:
 		err = invalid("participant", "%v", err)
+	case s.discovery == nil:
+		err = invalid("pmode", "the P-Modes do not load: %v", g.ReloadError())
 	case s.config.Discovery.Zone == "":
 		err = invalid("participant", "%s has no discovery, so there is no zone to look in", config.FileName)
 	case pmodeName != "" && !leg.Discover:

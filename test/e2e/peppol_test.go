@@ -382,8 +382,22 @@ func TestPeppolSetupFaults(t *testing.T) {
 		if r := n.acme.Run("check"); r.Status != 1 || !strings.Contains(r.Stderr, c.want) {
 			t.Errorf("with %s: %+v", c.change, r)
 		}
+		if c.change == "id: null" {
+			exits(t, n.acme.Run("lookup", buyer), 1, c.want)
+		}
 		n.acme.WriteFile(c.file, before)
 	}
+}
+
+func TestThePeppolCardOfTheManualLoads(t *testing.T) {
+	n := plainFourCorners(t)
+	page, err := os.ReadFile("../../docs/peppol.md")
+	harness.Must(t, err)
+	_, card, _ := strings.Cut(string(page), "# pmodes/acme.yaml\n")
+	card, _, _ = strings.Cut(card, "```")
+	harness.Must(t, os.Remove(n.acme.Path("pmodes/peppol.yaml")))
+	n.acme.WriteFile(n.acme.CardFile(), strings.NewReplacer("POP000123", "POP000001", "peppol-ap-ca", "ap-ca").Replace(card))
+	holds(t, n.acme.MustRun("check"), "2 P-Modes")
 }
 
 func TestEDeliveryDiscoversByOASISSMP(t *testing.T) {
