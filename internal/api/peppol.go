@@ -46,6 +46,11 @@ func (a *API) businessDocument(ctx context.Context, in *idInput) (*huma.StreamRe
 	case m.Document() == nil:
 		return nil, refuse(http.StatusNotFound, client.CodeNotFound, "id", "this is no Peppol message, so it has payloads only")
 	}
+	if !a.isDelivery(ctx, m) {
+		if err := a.audit(ctx, "document"); err != nil {
+			return nil, err
+		}
+	}
 	write, err := a.gateway.OpenDocument(ctx, m)
 	if err != nil {
 		return nil, err

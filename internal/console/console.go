@@ -40,6 +40,7 @@ func Before(api http.Handler, key func(context.Context) ([]byte, error)) http.Ha
 		"GET /console/messages":                     messages,
 		"GET /console/messages/{id}":                message,
 		"GET /console/messages/{id}/payloads/{n}":   c.download,
+		"GET /console/messages/{id}/document":       c.download,
 		"GET /console/messages/{id}/evidence":       c.download,
 		"POST /console/messages/{id}/{action}":      actOnMessage,
 		"GET /console/refusals":                     refusals,

@@ -66,6 +66,14 @@ func search(v *visit) error {
 	if i := slices.IndexFunc(all, func(p client.Partner) bool { return strings.EqualFold(p.Party, v.Query) }); i >= 0 {
 		return v.redirect(prefix + "messages?party=" + url.QueryEscape(all[i].Party))
 	}
+	// Participants and access points have no card.
+	for _, party := range []string{v.Query, strings.ToLower(v.Query)} {
+		if some, err := first(1, v.api.Messages(v.ctx, client.MessageQuery{Party: party, PageSize: 2})); err != nil {
+			return err
+		} else if len(some.Rows) > 0 {
+			return v.redirect(prefix + "messages?party=" + url.QueryEscape(party))
+		}
+	}
 	return v.show("search", "Search", found)
 }
 

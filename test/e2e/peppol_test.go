@@ -414,3 +414,17 @@ func TestEDeliveryDiscoversByOASISSMP(t *testing.T) {
 		t.Errorf("received as %+v", got.Message)
 	}
 }
+
+func TestAnOperatorFindsAPeppolDocumentAndIsAudited(t *testing.T) {
+	n := plainFourCorners(t)
+	n.start()
+	sent := n.send(client.Submission{}, "application/xml", n.invoice, client.Acknowledged)
+	page := "/console/messages/" + sent.ID
+	holds(t, string(request(t, n.acme.Node, "GET /console/search?q="+strings.ToUpper(buyer), "").body), page)
+	holds(t, string(request(t, n.acme.Node, "GET "+page, "").body), sent.Document.InstanceID, page+"/document")
+	same(t, "the document", request(t, n.acme.Node, "GET "+page+"/document", "").body, n.invoice)
+	holds(t, n.acme.MustRun("audit"), sent.Document.URL)
+
+	n.globex.MustRun("receive", "--to", t.TempDir())
+	same(t, "audited of the backend's work", len(decoded[struct{ Entries []client.AuditEntry }](t, n.globex.MustRun("audit", "--json")).Entries), 0)
+}
