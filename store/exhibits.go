@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,9 @@ type Exhibit struct {
 	From, Until time.Time
 	DER         []byte
 }
+
+// ExhibitSkew is how far an issuer's clock may be ahead, so that its answer seems to come after the message that it served.
+const ExhibitSkew = 5 * time.Minute
 
 // KeepExhibits stores those that are not stored yet.
 func (s *Store) KeepExhibits(ctx context.Context, list ...Exhibit) error {
@@ -39,4 +43,38 @@ func (s *Store) Exhibits(ctx context.Context, subject string, from, until time.T
 		return nil
 	})
 	return list, err
+}
+
+// sweepExhibits removes those that ended more than keep ago, unless a message of their time still has its evidence.
+func (s *Store) sweepExhibits(ctx context.Context, keep time.Duration) error {
+	if keep == 0 {
+		return nil
+	}
+	var keys []args
+	err := s.read(ctx, func(t *tx) error {
+		before := t.now.Add(-keep)
+		// The bound on the id leaves only the few messages that have outlived their retention.
+		t.rows(`SELECT subject, sha256 FROM exhibits WHERE valid_until < $1 AND NOT EXISTS (
+			SELECT 1 FROM evidence CROSS JOIN messages WHERE evidence.message < $2 AND messages.id = evidence.message
+			AND messages.created_at <= exhibits.valid_until AND messages.updated_at + $3 >= exhibits.valid_from)`,
+			args{before, firstIDAt(before.Add(ExhibitSkew)), ExhibitSkew.Microseconds()}, func(r scanner) error {
+				var subject, sum string
+				err := r.Scan(&subject, &sum)
+				keys = append(keys, args{subject, sum})
+				return err
+			})
+		return nil
+	})
+	for batch := range slices.Chunk(keys, messageBatch) {
+		if err != nil {
+			break
+		}
+		err = s.write(ctx, func(t *tx) error {
+			for _, key := range batch {
+				t.exec(`DELETE FROM exhibits WHERE subject = $1 AND sha256 = $2`, key...)
+			}
+			return nil
+		})
+	}
+	return err
 }

@@ -113,8 +113,7 @@ func (q Query) whereBy(id string) *where {
 	}
 	if !q.Since.IsZero() {
 		// An id starts with its time, by the node's clock and before the upload: a bound that ends the index scan.
-		millis := max(q.Since.Add(-24*time.Hour).UnixMilli(), 0)
-		firstID := fmt.Sprintf("%08x-%04x", millis>>16, millis&0xffff)
+		firstID := firstIDAt(q.Since.Add(-24 * time.Hour))
 		w.terms = append(w.terms, w.id+" >= "+w.param(firstID), "created_at >= "+w.param(q.Since))
 	}
 	return w
@@ -149,4 +148,10 @@ func (w *where) page(q Query) string {
 		q.Limit = defaultLimit
 	}
 	return " WHERE " + strings.Join(w.terms, " AND ") + " ORDER BY " + w.id + " DESC LIMIT " + w.param(q.Limit)
+}
+
+// firstIDAt sorts before every id that was made from that time on.
+func firstIDAt(at time.Time) string {
+	millis := max(at.UnixMilli(), 0)
+	return fmt.Sprintf("%08x-%04x", millis>>16, millis&0xffff)
 }

@@ -14,7 +14,7 @@ var ErrRemoved = errors.New("its retention has ended")
 // and waited for by no subscriber. Zero is for ever.
 type Retention struct {
 	Payloads time.Duration
-	Evidence time.Duration // envelopes, Receipts, certificates and the partner's raw answers
+	Evidence time.Duration // envelopes, Receipts, certificates, revocation answers and the partner's raw answers
 	Events   time.Duration // refusals, and the record of a message whose payloads and evidence are gone
 }
 
@@ -32,6 +32,7 @@ func (s *Store) Sweep(ctx context.Context, keep Retention) error {
 		s.sweepMessages(ctx, keep.Payloads, []int{0, removedEvidence}, (*tx).removePayloads),
 		s.sweepMessages(ctx, keep.Evidence, []int{0, removedPayloads}, (*tx).removeEvidence),
 		s.sweepMessages(ctx, keep.Events, []int{removedPayloads | removedEvidence}, (*tx).removeMessage),
+		s.sweepExhibits(ctx, keep.Evidence),
 		s.sweepOrphans(ctx),
 		s.checkPlace(ctx),
 	)

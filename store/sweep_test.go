@@ -139,3 +139,29 @@ func TestEndedWatchesAreSoonForgotten(t *testing.T) {
 		is(t, errOf(s.Subscription(ctx, "closed watch")), ErrNotFound)
 	})
 }
+
+func TestExhibitsGoWithTheLastEvidenceOfTheirTime(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		keep, now := Retention{Evidence: 10 * time.Hour}, s.Now()
+		for name, hours := range map[string][2]time.Duration{"before": {-3, -2}, "during": {-1, 1}, "after": {2, 3}, "recent": {15, 16}} {
+			ok(t, s.KeepExhibits(t.Context(), Exhibit{Subject: "ca", Kind: name, DER: []byte(name), From: now.Add(hours[0] * time.Hour), Until: now.Add(hours[1] * time.Hour)}))
+		}
+		left := func(keep Retention) (kinds []string) {
+			s.sweep(keep)
+			for _, e := range must(s.Exhibits(t.Context(), "ca", now.Add(-24*time.Hour), now.Add(24*time.Hour), 10)) {
+				kinds = append(kinds, e.Kind)
+			}
+			return kinds
+		}
+		s.receive(reception())
+		s.advance(20 * time.Hour)
+		equal(t, "without retention", left(Retention{}), []string{"recent", "after", "during", "before"})
+		equal(t, "while the message is not delivered", left(keep), []string{"recent", "during"})
+		s.deliverAll()
+		s.settleFanOut()
+		s.advance(9 * time.Hour)
+		equal(t, "within its retention", left(keep), []string{"recent", "during"})
+		s.advance(2 * time.Hour)
+		equal(t, "after it", left(keep), nil)
+	})
+}

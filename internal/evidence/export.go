@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"example.com/msh/internal/gateway"
 	"example.com/msh/internal/pki"
@@ -125,7 +124,7 @@ func (e *Export) addCertificates(ctx context.Context, signers []*signed, partner
 	e.entries = append(e.entries, entry{certificatesName, pki.EncodeCertificates(all...)})
 	for _, cert := range all {
 		for _, kind := range []string{pki.OCSP, pki.CRL} {
-			answers, readErr := e.store.Exhibits(ctx, pki.AnswerSubject(kind, cert), from, until.Add(5*time.Minute), 2)
+			answers, readErr := e.store.Exhibits(ctx, pki.AnswerSubject(kind, cert), from, until.Add(store.ExhibitSkew), 2)
 			err = cmp.Or(err, readErr)
 			for _, a := range answers {
 				e.addAnswer(a)
