@@ -86,6 +86,9 @@ func (o *Outbox) Scan(ctx context.Context, now time.Time) error {
 	}
 	ready, err := o.ready(now)
 	for _, info := range ready {
+		if !o.stillReady(info) {
+			continue
+		}
 		var key string
 		if key, err = o.claim(info.Name()); err == nil {
 			err = o.send(ctx, key)
@@ -120,10 +123,26 @@ func (o *Outbox) ready(now time.Time) (list []fs.FileInfo, err error) {
 	return list, err
 }
 
+// stillReady looks again, since the backend may have begun to rewrite a file while those before it were sent.
+func (o *Outbox) stillReady(was fs.FileInfo) bool {
+	path := filepath.Join(o.Dir, was.Name())
+	if info, err := os.Lstat(path); err != nil || !unchanged(was, info) {
+		return false
+	}
+	if o.Marker != "" {
+		return exists(path + o.Marker)
+	}
+	return !openForWriting(path)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 func (o *Outbox) isWhole(path string, s *sighting, now time.Time) bool {
 	if o.Marker != "" {
-		_, err := os.Lstat(path + o.Marker)
-		return err == nil
+		return exists(path + o.Marker)
 	}
 	if s.cutShort || now.Sub(s.since) < o.Settle || s.info.Size() == 0 || openForWriting(path) {
 		return false

@@ -155,3 +155,29 @@ func TestAFileThatCannotBeSentIsKeptWithTheReason(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatIsRewrittenWhileItWaitsItsTurnIsNotSent(t *testing.T) {
+	b := newBackend(t, "")
+	b.add("a.csv", "1")
+	b.add("b.xml", "<old/>")
+	b.during = func() error { return os.WriteFile(filepath.Join(b.Dir, "b.xml"), []byte("<new>half"), 0o600) }
+	b.settle("a=1")
+	b.during = func() error { return nil }
+	b.add("b.xml", "</new>")
+	b.settle("b=<new>half</new>")
+}
+
+func TestASecondTryLeavesTheNextFilesMarker(t *testing.T) {
+	b := newBackend(t, ".ok")
+	b.during = func() error { return errors.New("the database is down") }
+	for _, content := range []string{"1", "2"} {
+		b.add("a.csv", content)
+		b.add("a.csv.ok", "")
+		b.settle()
+	}
+	b.during = func() error { return nil }
+	b.settle("a=1", "a=2")
+	if left := b.files("*/*"); len(left) > 0 {
+		t.Errorf("left behind: %q", left)
+	}
+}

@@ -21,12 +21,12 @@ func (o *Outbox) send(ctx context.Context, key string) error {
 	dir := filepath.Join(o.Dir, sendingDir, key)
 	files, _ := os.ReadDir(dir) // another node may have finished it
 	for _, file := range files {
+		if file.Name() == takenMarker {
+			continue
+		}
 		path := filepath.Join(dir, file.Name())
-		if o.Marker != "" {
-			// Left there, it would vouch for the next file of this name.
-			if err := os.RemoveAll(filepath.Join(o.Dir, file.Name()+o.Marker)); err != nil {
-				return err
-			}
+		if err := o.takeMarker(dir, file.Name()); err != nil {
+			return err
 		}
 		m, err := o.submit(ctx, key, path)
 		_, refused := errors.AsType[*gateway.SubmitError](err)
@@ -41,7 +41,24 @@ func (o *Outbox) send(ctx context.Context, key string) error {
 			return err
 		}
 	}
+	_ = os.RemoveAll(filepath.Join(dir, takenMarker))
 	_ = os.Remove(dir) // or the next scan does
+	return nil
+}
+
+// takenMarker is a name that no claimed file has.
+const takenMarker = ".marker"
+
+// takeMarker moves a claimed file's marker beside it, once. Left in the outbox it would vouch for the next file of this
+// name, and on a second try the marker there is that next file's.
+func (o *Outbox) takeMarker(dir, name string) error {
+	taken := filepath.Join(dir, takenMarker)
+	if o.Marker == "" || exists(taken) {
+		return nil
+	}
+	if err := os.Rename(filepath.Join(o.Dir, name+o.Marker), taken); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 
