@@ -88,6 +88,9 @@ func (c *cli) printProof(r *evidence.Report) {
 		switch {
 		case p.SHA256 != "":
 			c.say("  payload %d: %d bytes, SHA-256 %s, in %s", n, p.Size, p.SHA256, p.File)
+			if p.Canonical {
+				c.say("    only its canonical form is signed: line ends, and the comments and declaration of XML, are not proved")
+			}
 		case p.File != "":
 			c.say("  payload %d: the SOAP Body, in %s", n, p.File)
 		default:
@@ -105,7 +108,8 @@ func (c *cli) printProof(r *evidence.Report) {
 
 func (c *cli) printSignature(s *evidence.Signature, party, claim string) {
 	if !s.Trusted {
-		c.say("Not proved: that %s %s. The signature is valid, but %s is not among those that you trust.", party, claim, s.Subject)
+		c.say("Not proved: that %s %s. The signature is valid, but %s is not trusted.", party, claim, s.Subject)
+		c.say("  %s", s.Doubt)
 		return
 	}
 	c.say("Proved: the holder of %s %s, at %s.", s.Subject, claim, clock(s.At))

@@ -136,7 +136,7 @@ func (e *Export) addCertificates(ctx context.Context, signers []*signed, partner
 
 func (e *Export) addAnswer(a store.Exhibit) {
 	if !slices.ContainsFunc(e.entries, func(other entry) bool { return bytes.Equal(other.content, a.DER) }) {
-		name := fmt.Sprintf("revocation/%d.%s", len(e.manifest.Answers), a.Kind)
+		name := answerName(len(e.manifest.Answers), a.Kind)
 		e.entries, e.manifest.Answers = append(e.entries, entry{name, a.DER}), append(e.manifest.Answers, answer{name, a.Kind})
 	}
 }

@@ -22,6 +22,8 @@ const (
 	certificatesName = "certificates.pem"
 )
 
+func answerName(n int, kind string) string { return fmt.Sprintf("revocation/%d.%s", n, kind) }
+
 const format = 1
 
 // manifest says where things are. Nothing is proved by it.

@@ -44,6 +44,8 @@ type Payload struct {
 	// Size and SHA256 are of the document, not compressed. They are not set for one in the Body.
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256,omitempty"`
+	// Canonical means that the signature is over the canonical form of XML or text, so other bytes would fit it too.
+	Canonical bool `json:"canonical,omitempty"`
 }
 
 // Signature is one party's valid signature.
@@ -90,6 +92,9 @@ func Verify(file io.ReaderAt, size int64, trusted []*x509.Certificate) (*Report,
 	if report.Receipt, err = v.verifyReceipt(message); err != nil {
 		return nil, fmt.Errorf("the Receipt: %w", err)
 	}
+	if err := v.checkEntries(message, report); err != nil {
+		return nil, err
+	}
 	switch {
 	case report.Receipt != nil && bytes.Equal(report.Receipt.key, report.Origin.key):
 		return nil, errors.New("the Receipt is signed with the sender's own key")
@@ -101,6 +106,25 @@ func Verify(file io.ReaderAt, size int64, trusted []*x509.Certificate) (*Report,
 		return nil, fmt.Errorf("the Receipt's signer is not trusted: %s", report.Receipt.Doubt)
 	}
 	return report, nil
+}
+
+// checkEntries refuses a file with more in it than was checked: anyone can seal one, and its reader would take all for proved.
+func (v *verifier) checkEntries(message *signed, r *Report) error {
+	checked := map[string]bool{manifestName: true, envelopeName: true, receiptName: true, certificatesName: true, bodyName: message.bodyReplaced}
+	for _, p := range r.Payloads {
+		checked[p.File] = true
+	}
+	for n, a := range v.manifest.Answers {
+		if a.Kind == pki.OCSP || a.Kind == pki.CRL {
+			checked[answerName(n, a.Kind)] = true
+		}
+	}
+	for _, entry := range v.archive.File {
+		if !checked[entry.Name] {
+			return fmt.Errorf("it holds %q, which no signature covers", entry.Name)
+		}
+	}
+	return nil
 }
 
 func open(file io.ReaderAt, size int64, trusted []*x509.Certificate) (v *verifier, err error) {
@@ -182,7 +206,13 @@ func (v *verifier) verifyPayload(s *signed, info ebms.PartInfo) (Payload, error)
 	}
 	p := v.manifest.Parts[i]
 	payload, sum := Payload{ContentID: id, File: p.File}, sha256.New()
-	err := v.with(p.File, func(r io.Reader) error { return s.security.VerifyAttachment(id, p.ContentType, r) })
+	verifyAs := func(contentType string) error {
+		return v.with(p.File, func(r io.Reader) error { return s.security.VerifyAttachment(id, contentType, r) })
+	}
+	err := verifyAs("application/octet-stream")
+	if payload.Canonical = err != nil; payload.Canonical {
+		err = verifyAs(p.ContentType)
+	}
 	if err != nil {
 		return payload, err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // repack changes a file's entries as a forger would, and seals it anew. An entry that becomes nil is left out.
-func repack(t *testing.T, file []byte, change func(name string, content []byte) []byte) []byte {
+func repack(t *testing.T, file []byte, change func(name string, content []byte) []byte, added ...string) []byte {
 	in, err := zip.NewReader(bytes.NewReader(file), int64(len(file)))
 	harness.Must(t, err)
 	var packed bytes.Buffer
@@ -36,6 +36,10 @@ func repack(t *testing.T, file []byte, change func(name string, content []byte) 
 			_, err = w.Write(content)
 			harness.Must(t, err)
 		}
+	}
+	for _, name := range added {
+		_, err := out.Create(name)
+		harness.Must(t, err)
 	}
 	harness.Must(t, out.SetComment(strings.Repeat("0", 64)))
 	harness.Must(t, out.Close())
@@ -135,6 +139,18 @@ func TestEvidenceClaimsNoMoreThanItShows(t *testing.T) {
 	acme.MustRun("evidence", "export", "second", "-o", "second.zip")
 	holds(t, acme.MustRun("evidence", "verify", "first.zip", "--trust", globex.CardFile()), "Not proved: that acme sent", "Proved: the holder of CN=globex")
 	exits(t, acme.Run("evidence", "verify", "first.zip", "--trust", acme.CardFile()), 1, "Receipt's signer is not trusted")
+
+	for _, name := range []string{"parts/1", "body.xml", "invoice.pdf"} {
+		acme.WriteFile("padded.zip", string(repack(t, []byte(acme.ReadFile("first.zip")), func(_ string, content []byte) []byte { return content }, name)))
+		exits(t, acme.Run("evidence", "verify", "padded.zip", "--trust", globex.CardFile()), 1, "no signature covers")
+	}
+	acme.WriteFile("remarked.zip", string(repack(t, []byte(acme.ReadFile("first.zip")), func(name string, content []byte) []byte {
+		if name == "parts/0" {
+			return append(content, "<!-- paid -->"...)
+		}
+		return content
+	})))
+	holds(t, acme.MustRun("evidence", "verify", "remarked.zip", "--trust", globex.CardFile()), "only its canonical form is signed")
 
 	var receipt []byte
 	repack(t, []byte(acme.ReadFile("second.zip")), func(name string, content []byte) []byte {
