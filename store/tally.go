@@ -20,12 +20,27 @@ type Group struct {
 	OldestID  string
 }
 
-// Tally counts the messages in some states. Of q it heeds Party, Parties and Since.
-func (s *Store) Tally(ctx context.Context, q Query, states ...State) (list []Group, err error) {
+// TallyQuery selects the messages to count. A field that is not set selects all.
+type TallyQuery struct {
+	Party        string
+	Parties      []string // as in Query
+	ChangedSince time.Time
+	NotService   string // leaves out the messages of this service; a URI without % or _
+}
+
+// Tally counts the messages in some states.
+func (s *Store) Tally(ctx context.Context, q TallyQuery, states ...State) (list []Group, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		for _, state := range states {
-			w := Query{Party: q.Party, Parties: q.Parties, Since: q.Since, State: state}.where()
+			w := Query{Party: q.Party, Parties: q.Parties, State: state}.where()
 			w.equal("state", string(state))
+			if !q.ChangedSince.IsZero() {
+				w.terms = append(w.terms, "updated_at >= "+w.param(q.ChangedSince))
+			}
+			if q.NotService != "" {
+				// No text in the header can look like this, since its quotes would be escaped.
+				w.terms = append(w.terms, "header NOT LIKE "+w.param(`%"service":{"value":"`+q.NotService+`"%`))
+			}
 			query := `SELECT direction, party, reason, count(*), min(created_at), min(id) FROM (
 				SELECT id, direction, CASE direction WHEN 'out' THEN to_party ELSE from_party END AS party, reason, created_at
 				FROM messages WHERE ` + strings.Join(w.terms, " AND ") + ` ORDER BY id || '' LIMIT ` + w.param(TallyLimit) + `

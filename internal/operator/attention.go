@@ -32,7 +32,7 @@ var Unfinished = []store.State{store.Queued, store.AwaitingReceipt, store.Held, 
 
 // Attention groups by partner and reason what needs the operator.
 func (v View) Attention(ctx context.Context) (client.Attention, error) {
-	waiting, err := v.Store.Tally(ctx, store.Query{Parties: v.Parties}, Unfinished...)
+	waiting, err := v.Store.Tally(ctx, store.TallyQuery{Parties: v.Parties}, Unfinished...)
 	if err != nil {
 		return client.Attention{}, err
 	}
@@ -41,7 +41,8 @@ func (v View) Attention(ctx context.Context) (client.Attention, error) {
 
 func (v View) attention(ctx context.Context, waiting []store.Group) (client.Attention, error) {
 	now := v.Store.Now()
-	givenUp, givenUpErr := v.Store.Tally(ctx, store.Query{Parties: v.Parties, Since: now.Add(-givenUpWindow)}, store.Rejected, store.Unconfirmed, store.Failed)
+	givenUp, givenUpErr := v.Store.Tally(ctx, store.TallyQuery{Parties: v.Parties, ChangedSince: now.Add(-givenUpWindow), NotService: pmode.TestService},
+		store.Rejected, store.Unconfirmed, store.Failed)
 	refusals, refusalsErr := v.Store.Refusals(ctx, store.Query{Parties: v.Parties, Since: now.Add(-refusedWindow), Limit: 10_000})
 	pauses, pausesErr := v.Store.Pauses(ctx)
 	if err := cmp.Or(givenUpErr, refusalsErr, pausesErr); err != nil {

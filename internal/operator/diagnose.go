@@ -187,7 +187,7 @@ func (v View) others(ctx context.Context, m *store.Message, party string) (n int
 	if m.Direction == store.Out {
 		states = []store.State{store.Queued, store.AwaitingReceipt}
 	}
-	groups, err := v.Store.Tally(ctx, store.Query{Party: party, Parties: v.Parties}, states...)
+	groups, err := v.Store.Tally(ctx, store.TallyQuery{Party: party, Parties: v.Parties}, states...)
 	var own string
 	if m.Failure != nil {
 		own = reason.Of(m.Failure.Reason, m.Failure.Code)

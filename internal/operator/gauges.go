@@ -12,7 +12,7 @@ import (
 
 // Gauges reads the store and the P-Modes for one scrape. All nodes of a cluster give the same values.
 func (v View) Gauges(ctx context.Context) (prometheus.Gatherer, error) {
-	groups, groupsErr := v.Store.Tally(ctx, store.Query{}, Unfinished...)
+	groups, groupsErr := v.Store.Tally(ctx, store.TallyQuery{}, Unfinished...)
 	attention, attentionErr := v.attention(ctx, groups)
 	partners, partnersErr := v.partners(ctx, groups)
 	certificates, certificatesErr := v.Certificates(ctx)

@@ -13,7 +13,7 @@ import (
 
 // Partners lists the parties that have a card and are not ours.
 func (v View) Partners(ctx context.Context) ([]client.Partner, error) {
-	pending, err := v.Store.Tally(ctx, store.Query{Parties: v.Parties}, store.Queued, store.AwaitingReceipt)
+	pending, err := v.Store.Tally(ctx, store.TallyQuery{Parties: v.Parties}, store.Queued, store.AwaitingReceipt)
 	if err != nil {
 		return nil, err
 	}

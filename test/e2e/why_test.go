@@ -178,3 +178,15 @@ func TestWhyNamesAGapAndABackendThatDoesNotAcknowledge(t *testing.T) {
 	harness.Must(t, globex.Client.Nack(t.Context(), client.NackOptions{Reason: "no such order\x1b[2J\nFAKE"}, leased[0].Lease))
 	why(t, globex, first.MessageID, "backend_refused", "local", `no such order\x1b[2J\nFAKE`)
 }
+
+func TestAFailedTestMessageNeedsNoAttention(t *testing.T) {
+	t.Parallel()
+	acme, globex := invoicePair(t, harness.Options{}, harness.Options{})
+	globex.WriteFile(acme.CardFile(), harness.New(t, "acme", harness.Options{}).ReadFile(acme.CardFile()))
+	harness.Start(acme, globex)
+	same(t, "the test's status", acme.Run("partner", "test", "globex").Status, 1)
+	same(t, "rejected", len(acme.Messages(client.MessageQuery{State: client.Rejected})), 1)
+	holds(t, acme.MustRun("why"), "No message needs attention")
+	holds(t, acme.MustRun("why", acme.WaitState(submitRef(t, acme, "real").ID, client.Rejected).ID), "rejected")
+	holds(t, acme.MustRun("why"), "1      given_up")
+}
