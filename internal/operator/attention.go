@@ -50,7 +50,7 @@ func (v View) attention(ctx context.Context, waiting []store.Group) (client.Atte
 	}
 	all := concerns{}
 	for _, g := range waiting {
-		if why := v.whyWaiting(g, !pauses[g.Party].IsZero()); why != "" {
+		if why := v.whyWaiting(g, waiting, !pauses[g.Party].IsZero()); why != "" {
 			all.add(Waiting, g, why, ofMessages)
 		}
 	}
@@ -69,7 +69,7 @@ func (v View) attention(ctx context.Context, waiting []store.Group) (client.Atte
 }
 
 // whyWaiting is empty for messages that are simply on their way.
-func (v View) whyWaiting(g store.Group, paused bool) string {
+func (v View) whyWaiting(g store.Group, waiting []store.Group, paused bool) string {
 	switch {
 	case paused && g.Direction == store.Out:
 		return reason.Paused
@@ -87,6 +87,11 @@ func (v View) whyWaiting(g store.Group, paused bool) string {
 		return reason.Gap
 	case slices.ContainsFunc(v.Gateway.PModes().Legs(), func(l *pmode.Leg) bool { return l.To.Party == g.Party && l.Binding == pmode.Pull }):
 		return reason.NotPulled
+	}
+	if !isParticipant(g.Party) { // of which there can be too many to compare
+		if first, found := ahead(waiting, g.Party, g.Oldest); found {
+			return reasonOf(first)
+		}
 	}
 	return reason.Silence
 }

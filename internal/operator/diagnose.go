@@ -96,8 +96,30 @@ func (v View) explainPending(ctx context.Context, m *store.Message, d *client.Di
 		d.Next, d.NextAttemptAt = fmt.Sprintf("The next attempt is at %s.", v.when(next)), next.UTC()
 	default:
 		d.Next = "It is sent as soon as those before it have gone."
+		if d.Reason == "" && (m.Line != "" || now.Sub(m.Created) > unanswered) {
+			return v.explainBehind(ctx, m, d)
+		}
 	}
 	return nil
+}
+
+// explainBehind gives a message that has had no attempt the reason of those that hold it up.
+func (v View) explainBehind(ctx context.Context, m *store.Message, d *client.Diagnosis) error {
+	groups, err := v.Store.Tally(ctx, store.TallyQuery{Party: m.To, Parties: v.Parties}, store.Queued, store.AwaitingReceipt)
+	if g, found := ahead(groups, m.To, m.Created); found {
+		d.Reason, d.Cause = reasonOf(g), fmt.Sprintf(" This message waits behind %s, which has met that.", g.OldestID)
+	}
+	return err
+}
+
+// ahead finds the oldest messages for a party that have met a fault, if they are from before a time.
+func ahead(waiting []store.Group, party string, before time.Time) (first store.Group, found bool) {
+	for _, g := range waiting {
+		if g.Direction == store.Out && g.Party == party && g.Reason != "" && !g.Oldest.After(before) {
+			first, found, before = g, true, g.Oldest
+		}
+	}
+	return first, found
 }
 
 func sizeOf(m *store.Message) (size int64) {

@@ -5,6 +5,7 @@ package operator
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/msh/internal/gateway"
@@ -37,3 +38,6 @@ func count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// isParticipant tells an addressee that is looked up. A party's name cannot have a colon.
+func isParticipant(party string) bool { return strings.Contains(party, ":") }

@@ -190,3 +190,14 @@ func TestAFailedTestMessageNeedsNoAttention(t *testing.T) {
 	holds(t, acme.MustRun("why", acme.WaitState(submitRef(t, acme, "real").ID, client.Rejected).ID), "rejected")
 	holds(t, acme.MustRun("why"), "1      given_up")
 }
+
+func TestWhyNamesWhatHoldsUpASequence(t *testing.T) {
+	t.Parallel()
+	acme, globex := harness.Pair(t, harness.Options{Settings: slowRetry}, harness.Options{})
+	harness.Agree("invoices", harness.Invoices+"reliability: {in_order: true}\n", acme, globex)
+	acme.Start()
+	first := submitRef(t, acme, "first")
+	acme.WaitFailedAttempt(first.ID)
+	submitRef(t, acme, "second")
+	why(t, acme, "second", "connection_refused", "partner", "waits behind "+first.ID)
+}
