@@ -27,7 +27,7 @@ With no argument, list all that needs attention, grouped by cause.`,
 		if err != nil {
 			return err
 		} else if len(list) == 0 {
-			return fmt.Errorf("nothing here has the ref or id %q. If it is ours, the backend has not submitted it. "+
+			return fmt.Errorf("nothing here has the ref or id %q. If it is ours, the backend has not submitted it, or it is still in an outbox or its failed/. "+
 				`If it is a partner's, ask for its MessageId, since a ref is not sent, or see "msh messages refused"`, args[0])
 		}
 		return c.report(map[string]any{"diagnoses": list}, func() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"example.com/msh/internal/identifier"
+	"example.com/msh/internal/reason"
 	"example.com/msh/internal/sbdh"
 	"example.com/msh/internal/xmlscan"
 	"example.com/msh/pmode"
@@ -39,7 +40,7 @@ func (g *Gateway) checkEnvelope(leg *pmode.Leg, r *store.Reception) error {
 	served, listed := leg.Serves[h.Receiver.String()]
 	registered := func(id identifier.ID) bool { return slices.Contains(served.DocumentTypes, id.String()) }
 	if leg.Serves != nil && (!listed || len(served.DocumentTypes) > 0 && !slices.ContainsFunc(identifier.Candidates(h.DocumentType), registered)) {
-		return refuse(signals.Other, notServiced).because(fmt.Errorf("P-Mode %s does not serve %s with %s", leg.PMode, h.Receiver.Short(), h.DocumentType))
+		return refuse(signals.Other, notServiced).named(reason.NotServiced).because(fmt.Errorf("P-Mode %s does not serve %s with %s", leg.PMode, h.Receiver.Short(), h.DocumentType))
 	}
 	document := documentOf(h, d)
 	document.ReceiverCountry = cmp.Or(served.Country, document.ReceiverCountry)

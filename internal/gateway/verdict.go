@@ -180,6 +180,8 @@ func judgeError(e signals.Error, authenticated bool) verdict {
 	case e.Code == signals.ConnectionFailure || e.Code == signals.DeliveryFailure:
 		// The partner's store failed, and may have done so after the commit.
 		failure.Retryable = true
+	case e.Code == signals.Other && strings.TrimSpace(e.Detail) == notServiced:
+		v.attempt.Outcome, v.state, failure.Reason = store.OutcomeRefused, store.Rejected, reason.NotServiced
 	case meansDuplicate(e):
 		v.state, failure.Reason = store.Unconfirmed, reason.Duplicate
 	default:

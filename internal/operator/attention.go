@@ -58,9 +58,9 @@ func (v View) attention(ctx context.Context, waiting []store.Group) (client.Atte
 		all.add(GivenUp, g, cmp.Or(reasonOf(g), reason.Other), ofMessages)
 	}
 	for _, r := range refusals {
-		// Anyone can claim any name, so only those with a card get a line of their own.
+		// Anyone can claim any name, so only those with a card, or whose signature was checked, get a line of their own.
 		g := store.Group{Direction: store.In, Party: "a stranger", Count: 1, Oldest: r.Created, OldestID: r.ID}
-		if _, known := v.Gateway.PModes().Party(r.From); known {
+		if _, known := v.Gateway.PModes().Party(r.From); known || r.Failure.Reason == reason.NotServiced {
 			g.Party = r.From
 		}
 		all.add(Refused, g, reason.Of(r.Failure.Reason, r.Failure.Code), ofRefusals)
@@ -99,9 +99,17 @@ func (v View) whyWaiting(g store.Group, waiting []store.Group, paused bool) stri
 type concerns map[[4]string]*client.Concern
 
 func (all concerns) add(status string, g store.Group, why string, table map[string]wording) {
+	participants := g.Direction == store.Out && isParticipant(g.Party)
+	if participants {
+		g.Party = "participants" // one access point that is down can hold up thousands
+	}
 	key := [4]string{status, string(g.Direction), g.Party, why}
 	if all[key] == nil {
 		w := word(table, why, g.Party)
+		if participants {
+			w = wordForParticipant(why, "a participant", "")
+			w.cause = strings.ToUpper(w.cause[:1]) + w.cause[1:]
+		}
 		all[key] = &client.Concern{Direction: client.Direction(g.Direction), Status: status, Party: g.Party, Reason: why, Cause: w.cause, Side: w.side}
 	}
 	c := all[key]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/msh/client"
@@ -37,25 +38,40 @@ func (v View) Diagnose(ctx context.Context, m *store.Message) (d client.Diagnosi
 		return d, err
 	}
 	w := word(ofMessages, d.Reason, party)
+	if m.Direction == store.Out && isParticipant(party) {
+		w = wordForParticipant(d.Reason, party, accessPointOf(m))
+	}
 	d.Side, d.Cause, d.Advice = w.side, w.cause+d.Cause, w.advice+d.Advice
 	d.Others, err = v.others(ctx, m, party)
 	return d, err
 }
 
+// accessPointOf is empty unless an attempt has found one.
+func accessPointOf(m *store.Message) string {
+	if isParticipant(m.To) && len(m.ToIDs) > 0 && !strings.HasSuffix(m.To, m.ToIDs[0].Value) {
+		return m.ToIDs[0].Value
+	}
+	return ""
+}
+
 func (v View) explainSettled(m *store.Message, d *client.Diagnosis) {
+	answerer := m.To
+	if accessPoint := accessPointOf(m); accessPoint != "" {
+		answerer = fmt.Sprintf("%s, the access point of %s,", accessPoint, m.To)
+	}
 	at, attempts := v.when(m.Updated), count(m.Attempts, "attempt")
 	retry := fmt.Sprintf(` Then "msh messages retry %s" sends it again; the partner drops a duplicate.`, m.ID)
 	switch m.State {
 	case store.Acknowledged:
-		d.Summary = fmt.Sprintf("Delivered: %s gave a Receipt for it at %s, after %s.", m.To, at, attempts)
+		d.Summary = fmt.Sprintf("Delivered: %s gave a Receipt for it at %s, after %s.", answerer, at, attempts)
 		d.Advice = fmt.Sprintf(`If %s misses it, the fault is behind its gateway: quote the MessageId %s. "msh evidence export %s" gives the proof.`, m.To, m.MessageID, m.ID)
 	case store.Sent:
-		d.Summary = fmt.Sprintf("Sent: %s took it at %s. The P-Mode has no Receipt, so there is no proof.", m.To, at)
+		d.Summary = fmt.Sprintf("Sent: %s took it at %s. The P-Mode has no Receipt, so there is no proof.", answerer, at)
 	case store.Cancelled:
 		d.Reason, d.Summary = "", fmt.Sprintf("Cancelled by an operator at %s, after %s.", at, attempts)
 		d.Advice = fmt.Sprintf(`"msh messages retry %s" sends it after all.`, m.ID)
 	case store.Rejected:
-		d.Summary, d.Advice = fmt.Sprintf("Not delivered: %s rejected it at %s.", m.To, at), retry
+		d.Summary, d.Advice = fmt.Sprintf("Not delivered: %s rejected it at %s.", answerer, at), retry
 	case store.Unconfirmed:
 		d.Summary, d.Advice = fmt.Sprintf("Not confirmed: it may have reached %s, but no valid Receipt came. Given up at %s, after %s.", m.To, at, attempts), retry
 	default:
@@ -241,6 +257,10 @@ func (v View) DiagnoseRefusal(r store.Refusal) client.Diagnosis {
 		Summary: fmt.Sprintf("Not received: we refused a request from %s (%s) at %s.", sender, r.Remote, v.when(r.Created)),
 		Reason:  why, Side: w.side, Cause: w.cause, Advice: w.advice, Detail: r.Failure.Code + " " + r.Cause,
 		Next: "Nothing: the sender was told, and has to send it again.",
+	}
+	if _, known := v.Gateway.PModes().Party(r.From); !known && (why == reason.UnknownSigner || why == reason.WrongEncryption) {
+		// The name is the sender's own choice, and must not end up in a command.
+		d.Advice = "It has no card here. If it found us by an SMP, check our certificate there, and that its own is under the P-Mode's trust."
 	}
 	if len(v.Parties) > 0 {
 		d.Detail = r.Failure.Code + " " + r.Failure.Detail // the cause can quote another party's P-Mode

@@ -1,6 +1,9 @@
 package operator
 
 import (
+	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/msh/internal/discovery"
@@ -50,6 +53,7 @@ var ofMessages = map[string]wording{
 	reason.BadReceipt:       {partner, "{} answers with a Receipt that is not valid, so it proves nothing.", "If {} has changed its certificate, import the new one. Else send it the error."},
 	reason.NoReceipt:        {partner, "{} took the message and has sent no Receipt.", "Check that both ends agree on receipt, and that {} can reach us."},
 	reason.Sequence:         {both, "The reliable sequence to {} has failed.", "Compare reliability in the P-Mode with {}'s."},
+	reason.NotServiced:      {partner, "{} does not serve this participant or document type, though the SMP says that it does.", "Ask the participant to have its registration mended."},
 	reason.Other:            {partner, "{} refuses the message for a reason of its own.", "Ask {} about the error."},
 
 	string(discovery.NotRegistered): {partner, "{} is not registered in the network.", "Check the participant id, or ask {} to register."},
@@ -79,6 +83,7 @@ var ofRefusals = map[string]wording{
 	reason.ConnectionBroken: {partner, "The request from {} broke off.", "If it lasts, look at the proxies in between."},
 	reason.CannotProcess:    {local, "This gateway could not store or check the message from {}.", "Mend what the detail names."},
 	reason.BadReceipt:       {partner, "{} sent a Receipt that does not fit our message.", "Send {} the detail."},
+	reason.NotServiced:      {local, "{} sent a document for a participant, or of a type, that our P-Mode's serves does not list.", "Add it to serves, or have its SMP stop naming us."},
 	reason.Other:            {partner, "The request from {} cannot be accepted.", "Send {} the detail."},
 }
 
@@ -89,4 +94,41 @@ func word(table map[string]wording, why, party string) wording {
 		w = table[reason.Other]
 	}
 	return wording{w.side, strings.ReplaceAll(w.cause, "{}", party), strings.ReplaceAll(w.advice, "{}", party)}
+}
+
+// onLookup are the reasons that concern a participant itself. All others concern its access point.
+var onLookup = []string{string(discovery.NotRegistered), string(discovery.NotAccepted), string(discovery.Unavailable), string(discovery.Refused), reason.OwnSetup}
+
+// withoutCard replaces the advice that needs a card, for an access point that was discovered.
+var withoutCard = map[string]string{
+	reason.UnknownHost:      "Ask {} to mend its address in the SMP.",
+	reason.HTTPError:        "Ask {} whether its address in the SMP is right. The attempt has the answer.",
+	reason.NotAuthenticated: "Check that our certificate is valid, and from this network's CA: test and production have their own.",
+	reason.NotDecrypted:     "Ask {} to put its current certificate in the SMP.",
+	reason.BadCertificate:   "Ask {} to put a valid certificate in the SMP.",
+	reason.BadReceipt:       "Ask {} whether it signs with the certificate that is in the SMP, and send it the error.",
+}
+
+// wordForParticipant explains a reason for a message whose address is looked up. accessPoint may be empty.
+func wordForParticipant(why, participant, accessPoint string) wording {
+	w, subject := word(ofMessages, why, "{}"), participant
+	if !slices.Contains(onLookup, why) {
+		subject = cmp.Or(accessPoint, "an access point")
+	}
+	if why == reason.NotDecrypted || why == reason.NotAuthenticated {
+		w.side, w.cause = both, w.cause[:strings.Index(w.cause, ":")]+"."
+	}
+	lookup := "msh lookup " + shellWord(participant)
+	fill := strings.NewReplacer(thenTest, ` "`+lookup+`" shows its address.`, "msh lookup {}", lookup, "{}", subject)
+	return wording{w.side, fill.Replace(w.cause), fill.Replace(cmp.Or(withoutCard[why], w.advice))}
+}
+
+var plainWord = regexp.MustCompile(`^\w[\w:.@-]*$`)
+
+// shellWord makes a name that came in a document safe in a command that the operator may paste.
+func shellWord(name string) string {
+	if plainWord.MatchString(name) {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }

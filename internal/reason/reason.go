@@ -36,6 +36,7 @@ const (
 	BadReceipt       = "bad_receipt"
 	NoReceipt        = "no_receipt"
 	Sequence         = "sequence_failure"
+	NotServiced      = "not_serviced"
 	Other            = "other"
 )
 

@@ -428,3 +428,27 @@ func TestAnOperatorFindsAPeppolDocumentAndIsAudited(t *testing.T) {
 	n.globex.MustRun("receive", "--to", t.TempDir())
 	same(t, "audited of the backend's work", len(decoded[struct{ Entries []client.AuditEntry }](t, n.globex.MustRun("audit", "--json")).Entries), 0)
 }
+
+func TestWhySpeaksOfAccessPoints(t *testing.T) {
+	n := plainFourCorners(t)
+	harness.Agree("peppol", harness.Peppol+fmt.Sprintf("serves: [%q]", buyer), n.globex.Node)
+	n.acme.Configure("overrides: {peppol: {retry: {interval: 1h, max_interval: 1h}}}")
+	n.Register("0208:1", harness.InvoiceType, n.globex.Endpoint())
+	n.start()
+	sent := n.send(client.Submission{}, "application/xml", n.invoice, client.Acknowledged)
+	holds(t, n.acme.MustRun("why", sent.ID), "POP000002, the access point of "+buyer+", gave a Receipt")
+	refused := n.send(client.Submission{Receiver: "0208:1"}, "application/xml", n.invoice, client.Rejected)
+	why(t, n.acme.Node, refused.ID, "not_serviced", "partner", "POP000002 does not serve")
+	why(t, n.globex.Node, refused.MessageID, "not_serviced", "local", "Add it to serves")
+	holds(t, n.globex.MustRun("why"), "POP000001 sent a document")
+
+	n.globex.Stop()
+	for _, participant := range []string{"0208:2", "0208:3;id"} {
+		n.Register(participant, harness.InvoiceType, n.globex.Endpoint())
+		m, err := n.submit(client.Submission{Receiver: participant, Ref: participant}, "application/xml", n.invoice)
+		harness.Must(t, err)
+		n.acme.WaitFailedAttempt(m.ID)
+	}
+	why(t, n.acme.Node, "0208:3;id", "connection_refused", "partner", "POP000002's server", "msh lookup '0208:3;id'")
+	holds(t, n.acme.MustRun("why"), "2      waiting", "An access point's server refuses")
+}
