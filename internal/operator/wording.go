@@ -106,7 +106,7 @@ var withoutCard = map[string]string{
 	reason.NotAuthenticated: "Check that our certificate is valid, and from this network's CA: test and production have their own.",
 	reason.NotDecrypted:     "Ask {} to put its current certificate in the SMP.",
 	reason.BadCertificate:   "Ask {} to put a valid certificate in the SMP.",
-	reason.BadReceipt:       "Ask {} whether it signs with the certificate that is in the SMP, and send it the error.",
+	reason.BadReceipt:       "Send {} the error.",
 }
 
 // wordForParticipant explains a reason for a message whose address is looked up. accessPoint may be empty.
@@ -116,7 +116,8 @@ func wordForParticipant(why, participant, accessPoint string) wording {
 		subject = cmp.Or(accessPoint, "an access point")
 	}
 	if why == reason.NotDecrypted || why == reason.NotAuthenticated {
-		w.side, w.cause = both, w.cause[:strings.Index(w.cause, ":")]+"."
+		fact, _, _ := strings.Cut(w.cause, ":") // the guess after it is about cards
+		w.side, w.cause = both, fact+"."
 	}
 	lookup := "msh lookup " + shellWord(participant)
 	fill := strings.NewReplacer(thenTest, ` "`+lookup+`" shows its address.`, "msh lookup {}", lookup, "{}", subject)
