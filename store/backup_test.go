@@ -144,10 +144,10 @@ func TestRestoreRefuses(t *testing.T) {
 	from := open(t, sqliteOptions(t))
 	from.populate()
 	backup := from.backup()
-	edit := func(old, new string) []byte {
+	edit := func(old, with string) []byte {
 		var edited bytes.Buffer
 		w := gzip.NewWriter(&edited)
-		must(w.Write(bytes.Replace(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(backup))))), []byte(old), []byte(new), 1)))
+		must(w.Write(bytes.Replace(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(backup))))), []byte(old), []byte(with), 1)))
 		ok(t, w.Close())
 		return edited.Bytes()
 	}

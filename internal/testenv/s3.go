@@ -95,7 +95,7 @@ func (s *S3) Start() (err error) {
 		sockets += fmt.Sprintf(" /tmp/seaweedfs-%s-grpc-%d.sock", part, s.ports[2*i+1])
 	}
 	s.server = exec.Command("sh", append([]string{"-c", script, "sh", sockets}, args...)...)
-	s.server.Dir, s.server.Env = s.dir, append(s.Env()[1:], "PATH="+os.Getenv("PATH"))
+	s.server.Dir, s.server.Env = s.dir, slices.Concat(s.Env()[1:], []string{"PATH=" + os.Getenv("PATH")})
 	if s.alive, err = s.server.StdinPipe(); err != nil {
 		return err
 	}
