@@ -103,9 +103,16 @@ func (g *Gateway) proveSequence(ctx context.Context, in *incoming, by proof, p p
 	if in.rm.Operation == "" && in.rm.Fault == nil {
 		return nil
 	}
-	for _, block := range soap.Children(in.env.Header, string(soap.WSA10), "RelatesTo") {
-		if err := in.security.VerifyElement(block); err != nil {
-			return err
+	// These tell a replay from a new request, and from the answer to one. Either version of WS-Addressing is read.
+	creates := in.rm.Operation == wsrm.Create
+	if creates && in.rm.Addressing.MessageID == "" {
+		return refuse(signals.PolicyNoncompliance, "a signed CreateSequence needs a signed wsa:MessageID")
+	}
+	for block := range in.env.Header.ChildElementsSeq() {
+		if soap.AddressingOf(block) != "" && (block.Tag == "RelatesTo" || creates && block.Tag == "MessageID") {
+			if err := in.security.VerifyElement(block); err != nil {
+				return err
+			}
 		}
 	}
 	return in.security.VerifyElement(in.env.Body)

@@ -130,6 +130,13 @@ func TestSequencesAreSigned(t *testing.T) {
 	unsigned := `<r:AckRequested xmlns:r="` + wsrm.Namespace + `"><r:Identifier>` + id + `</r:Identifier></r:AckRequested></S:Header>`
 	contains(t, "an added header", string(globex.post(requests[1].replace("</S:Header>", unsigned)).body), "EBMS:0103")
 	wantSequenceFault(t, "a changed CreateSequence", sequenceIn(globex.post(requests[0].replace("<wsrm:AcksTo", "<wsrm:Expires>PT1S</wsrm:Expires><wsrm:AcksTo"))), reliability.CreateSequenceRefused)
+	// Each of these would open one more, until the sender is at its limit.
+	for what, changed := range map[string]*packet{
+		"another MessageID": requests[0].replace(sequenceIn(requests[0]).Addressing.MessageID, wsrm.NewIdentifier()),
+		"no MessageID":      requests[0].replace(":MessageID ", ":Other ").replace(":MessageID>", ":Other>"),
+	} {
+		wantSequenceFault(t, "a CreateSequence replayed with "+what, sequenceIn(globex.post(changed)), reliability.CreateSequenceRefused)
+	}
 	equal(t, "a repeated CreateSequence", sequenceIn(globex.post(requests[0])).Identifier, id)
 	m, _ := globex.tell("", createSequence)
 	wantSequenceFault(t, "an unsigned CreateSequence", m, reliability.CreateSequenceRefused)
@@ -146,6 +153,26 @@ func TestSequencesAreSigned(t *testing.T) {
 
 	wantState(t, acme.settled(acme.submitNumbered(2, 2)[0]), store.Acknowledged)
 	equal(t, "sequences", len(globex.sequences("")), 1)
+}
+
+// An old response would have us number from 1 again, in a sequence whose old acknowledgements are validly signed.
+func TestAnUnsignedRelatesToOpensNoSequence(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.intercept(func(request *packet, forward func(*packet) *packet) *packet {
+		m := sequenceIn(request)
+		if m == nil || m.Operation != wsrm.Create {
+			return forward(request)
+		}
+		answer := forward(request)
+		header := string(regexp.MustCompile(`<S:Header[^>]*>`).Find(answer.body))
+		added := `<o:RelatesTo xmlns:o="` + string(soap.WSA04) + `">` + m.Addressing.MessageID + `</o:RelatesTo>`
+		return answer.replace(header, header+added)
+	})
+	connect(invoices+inOrder+noRetry, acme, globex)
+	m := acme.settled(acme.submitNumbered(1, 1)[0])
+	wantState(t, m, store.Failed)
+	contains(t, "failure", m.Failure.Detail, "cannot be trusted")
 }
 
 func TestAChangedAcknowledgementSettlesNothing(t *testing.T) {
