@@ -54,7 +54,7 @@ func (c *cli) backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Copy the store into a file, while the gateway runs",
 		Long: `Write the database and the payloads, as they are at one moment, into a file, or with "-" to stdout.
-An earlier FILE is replaced only once the new one is whole and synced.
+An earlier FILE is replaced only once the new one is whole and synced, and never by one that lacks a payload.
 
 The file is not encrypted. It does not hold msh.yaml, pmodes/, keys/ or api.token: copy those yourself.`,
 		Example: "  msh backup /backups/msh-monday.tar.gz",
@@ -63,8 +63,10 @@ The file is not encrypted. It does not hold msh.yaml, pmodes/, keys/ or api.toke
 			var summary store.Summary
 			err := c.withStore(cmd.Context(), func(s *store.Store) error {
 				return c.writeBackup(args[0], func(w io.Writer) (err error) {
-					summary, err = s.Backup(cmd.Context(), w)
-					return err
+					if summary, err = s.Backup(cmd.Context(), w); err != nil {
+						return err
+					}
+					return checkNoWorse(args[0], summary)
 				})
 			})
 			if err != nil {
@@ -85,6 +87,15 @@ func (c *cli) writeBackup(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return durable.Write(path, 0o600, write)
+}
+
+// checkNoWorse keeps a backup that lacks payloads from replacing one that may hold their last copies.
+func checkNoWorse(path string, s store.Summary) error {
+	if info, err := os.Stat(path); path != "-" && s.Missing > 0 && err == nil && info.Size() > 0 {
+		return fmt.Errorf(`%s is left alone, since it may hold %s that the store lacks: check store.payloads, run "msh fsck", and name a new file to save the rest`,
+			path, count(int(s.Missing), "payload"))
+	}
+	return nil
 }
 
 // checkReplaceable keeps a slip of the hand, such as naming the database, from costing a file.

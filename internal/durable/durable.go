@@ -3,6 +3,7 @@ package durable
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -14,7 +15,9 @@ import (
 func Write(name string, mode fs.FileMode, fill func(io.Writer) error) error {
 	dir := filepath.Dir(name)
 	file, err := os.CreateTemp(dir, ".*.part")
-	if err != nil {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: "write", Path: name, Err: e.Err} // the hidden name would tell the user nothing
+	} else if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())

@@ -133,7 +133,11 @@ func TestBackupRestoreAndFsckTellWhatIsWrong(t *testing.T) {
 	harness.Must(t, os.Remove(acme.Path(acme.Files("data/payloads")[0])))
 	refused(acme, 1, "fault: "+sent.ID+": payload 0 is missing", "fsck")
 	refused(acme, 1, `"ok":false`, "fsck", "--json")
-	refused(acme, 1, "lacks 1 payload", "backup", "file")
+	refused(acme, 1, "lacks 1 payload", "backup", "later")
+	// The earlier backup has the last copy of that payload.
+	refused(acme, 1, "file is left alone", "backup", "file")
+	restoreInto(t, acme, harness.Options{}, acme.Path("file")) // which runs fsck
+	refused(acme, 1, "write nowhere/file: no such file", "backup", "nowhere/file")
 }
 
 func TestRetention(t *testing.T) {
