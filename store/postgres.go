@@ -22,7 +22,10 @@ const postgresTimeout = 30 * time.Second
 // sessionSettings overrule a server that would answer before it syncs, and plans made while the queue was empty.
 const sessionSettings = `SELECT set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false),
 	set_config('jit', 'off', false), set_config('idle_in_transaction_session_timeout', '10s', false),
-	set_config('default_transaction_isolation', 'read committed', false), ` + syncedCommits
+	set_config('default_transaction_isolation', 'read committed', false), ` + syncedCommits + `, ` + quickCompression
+
+// quickCompression takes the place of pglz for envelopes and Receipts, on a server that has it.
+const quickCompression = `(SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals))`
 
 const syncedCommits = `CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END`
 
@@ -49,10 +52,13 @@ func postgresDialect() *dialect {
 	}
 }
 
-// postgresEngine gives each transaction a connection; the server groups their syncs.
+// postgresEngine gives each transaction a connection, and commits those that only insert in groups.
 type postgresEngine struct {
 	pool   *pgxpool.Pool
 	config *pgx.ConnConfig // for connections outside the pool
+
+	waiting chan *insertion
+	leading chan struct{}
 }
 
 func openPostgres(ctx context.Context, url string, target int64) (engine, error) {
@@ -74,7 +80,7 @@ func openPostgres(ctx context.Context, url string, target int64) (engine, error)
 	if _, named := config.ConnConfig.RuntimeParams["application_name"]; !named {
 		config.ConnConfig.RuntimeParams["application_name"] = "msh"
 	}
-	e := postgresEngine{config: config.ConnConfig}
+	e := postgresEngine{config: config.ConnConfig, waiting: make(chan *insertion), leading: make(chan struct{}, groupsAtOnce)}
 	if err := e.migrate(ctx, target); err != nil {
 		return nil, err
 	}
@@ -132,6 +138,26 @@ func (e postgresEngine) write(ctx context.Context, f func(session) error) error 
 }
 
 func (e postgresEngine) writeOnce(ctx context.Context, f func(session) error) error {
+	ctx, cancel := context.WithTimeout(ctx, postgresTimeout)
+	defer cancel()
+	var inserts []*pgx.QueuedQuery
+	err := e.transact(ctx, func(p *pipeline) error {
+		if err := f(p); err != nil {
+			return err
+		} else if !p.onlyInserts() {
+			return p.commit()
+		}
+		inserts = p.held
+		return nil
+	})
+	if inserts == nil {
+		return err
+	}
+	return e.insert(ctx, inserts)
+}
+
+// transact lends f a connection, and rolls back if it fails.
+func (e postgresEngine) transact(ctx context.Context, f func(*pipeline) error) error {
 	wait, cancel := context.WithTimeout(ctx, postgresTimeout)
 	defer cancel()
 	return e.pool.AcquireFunc(wait, func(conn *pgxpool.Conn) error {
@@ -140,9 +166,6 @@ func (e postgresEngine) writeOnce(ctx context.Context, f func(session) error) er
 		defer cancel()
 		p := &pipeline{ctx: ctx, conn: conn}
 		err := f(p)
-		if err == nil {
-			err = p.commit()
-		}
 		if err != nil && p.begun {
 			_, _ = conn.Exec(ctx, "ROLLBACK") // if this fails too, the pool drops the connection
 		}

@@ -17,10 +17,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-const (
-	sqliteReaders = 4
-	largestGroup  = 128
-)
+const sqliteReaders = 4
 
 func sqliteDialect() *dialect {
 	return &dialect{
@@ -185,11 +182,12 @@ func (e *sqliteEngine) close() error {
 func (e *sqliteEngine) commitGroups() {
 	defer close(e.closed)
 	for {
-		group := e.nextGroup()
-		if group == nil {
+		select {
+		case first := <-e.waiting:
+			e.serve(gather(first, e.waiting))
+		case <-e.closing:
 			return
 		}
-		e.serve(group)
 	}
 }
 
@@ -206,25 +204,6 @@ func (e *sqliteEngine) serve(group []*member) {
 		}
 		close(m.done)
 	}
-}
-
-func (e *sqliteEngine) nextGroup() []*member {
-	var group []*member
-	select {
-	case m := <-e.waiting:
-		group = append(group, m)
-	case <-e.closing:
-		return nil
-	}
-	for len(group) < largestGroup {
-		select {
-		case m := <-e.waiting:
-			group = append(group, m)
-		default:
-			return group
-		}
-	}
-	return group
 }
 
 // commit runs each member in a savepoint, and returns an error only if the whole transaction fell.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -33,6 +34,24 @@ type engine interface {
 	// direct gives connections without a time limit, for work on the whole store. The caller closes them.
 	direct() (*sql.DB, error)
 	close() error
+}
+
+const largestGroup = 128
+
+// gather makes a group, to be committed together, of whatever is waiting. It first lets all other work run that can,
+// so that groups grow when the CPU is busy, and nothing is delayed when it is not.
+func gather[T any](first T, waiting <-chan T) []T {
+	runtime.Gosched()
+	group := []T{first}
+	for len(group) < largestGroup {
+		select {
+		case next := <-waiting:
+			group = append(group, next)
+		default:
+			return group
+		}
+	}
+	return group
 }
 
 type session interface {
