@@ -21,15 +21,15 @@ const (
 // A compressor's tables take about a megabyte, which costs more to allocate than a small payload does to compress.
 var (
 	compressors = sync.Pool{New: func() any {
-		return &compressor{gzip.NewWriter(nil), bufio.NewWriterSize(nil, bufferSize), make([]byte, bufferSize)}
+		return &compressor{gzip.NewWriter(nil), bufio.NewWriterSize(nil, bufferSize)}
 	}}
+	inputs        = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 	decompressors = sync.Pool{New: func() any { return &decompressor{in: bufio.NewReaderSize(nil, bufferSize)} }}
 )
 
 type compressor struct {
 	gzip *gzip.Writer
 	out  *bufio.Writer // the encoder writes a few hundred bytes at a time
-	buf  []byte
 }
 
 type decompressor struct {
@@ -39,13 +39,29 @@ type decompressor struct {
 
 // Compress writes src to dst as one gzip member, even if src is empty, and returns the number of bytes written to dst.
 func Compress(dst io.Writer, src io.Reader) (n int64, err error) {
+	buf := inputs.Get().(*[bufferSize]byte)
+	defer inputs.Put(buf)
+	// A small payload holds no compressor while it is still on its way.
+	var start int
+	for start < len(buf) && err == nil {
+		var read int
+		read, err = src.Read(buf[start:])
+		start += read
+	}
+	if err != nil && !atEOF(err) {
+		return 0, err
+	}
+	more := err == nil
 	c := compressors.Get().(*compressor)
 	defer compressors.Put(c)
 	defer c.out.Reset(nil)
 	counted := &countingWriter{w: dst}
 	c.out.Reset(counted)
 	c.gzip.Reset(c.out)
-	if _, err = io.CopyBuffer(c.gzip, src, c.buf); err == nil {
+	if _, err = c.gzip.Write(buf[:start]); err == nil && more {
+		_, err = io.CopyBuffer(c.gzip, src, buf[:])
+	}
+	if err == nil {
 		err = c.gzip.Close()
 	}
 	if err == nil {

@@ -7,7 +7,10 @@ import (
 )
 
 const (
-	bufferSize  = 32 << 10
+	bufferSize = 32 << 10
+	// A scanner starts small, since most messages are, and grows after a few reads.
+	firstBufferSize, lastBufferSize, smallReads = 8 << 10, 64 << 10, 4
+
 	maxBoundary = 256 // RFC 2046 §5.1.1 says 70, which not all senders heed
 	maxPadding  = 256 // white space after a boundary
 )
@@ -18,6 +21,7 @@ const (
 type scanner struct {
 	src      io.Reader
 	srcErr   error
+	reads    int
 	store    []byte
 	buf      []byte // the unread bytes of store
 	boundary []byte // "\n--" and the boundary
@@ -31,7 +35,7 @@ type scanner struct {
 }
 
 func newScanner(src io.Reader, boundary string) *scanner {
-	return &scanner{src: src, store: make([]byte, bufferSize), boundary: []byte("\n--" + boundary), atStart: true}
+	return &scanner{src: src, store: make([]byte, firstBufferSize), boundary: []byte("\n--" + boundary), atStart: true}
 }
 
 // fill reads more into buf, which must not be full. It sets s.err if no more can come.
@@ -42,6 +46,9 @@ func (s *scanner) fill() {
 	case s.srcErr != nil:
 		s.err = s.srcErr
 	default:
+		if s.reads++; s.reads == smallReads+1 {
+			s.store = make([]byte, lastBufferSize)
+		}
 		kept := copy(s.store, s.buf)
 		var n int
 		n, s.srcErr = s.src.Read(s.store[kept:])

@@ -43,6 +43,10 @@ func (c *cli) serve(ctx context.Context) error {
 		_ = c.printJSON(map[string]string{"as4": s.AS4URL(), "api": s.APIURL()}) // no reason not to serve
 	}
 	go reloadOn(ctx, hangups, s, log)
+	if c.getenv("GOGC") == "" {
+		keepHeadroom(ctx)
+	}
+	go freeWhenIdle(ctx)
 	return s.Run(ctx)
 }
 

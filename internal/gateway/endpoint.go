@@ -47,7 +47,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // linger reads on after an early refusal. Many clients look at the answer only when they
 // have sent everything, and would see a broken pipe in the place of our Error.
 func linger(body io.Reader) (ended bool) {
-	buffer := make([]byte, 4<<10)
+	buffer := make([]byte, 512) // most bodies have ended, and a longer one is buffered below us
 	for end := time.Now().Add(lingerTime); time.Now().Before(end); {
 		if _, err := body.Read(buffer); err != nil {
 			return err == io.EOF

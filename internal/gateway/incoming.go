@@ -105,7 +105,7 @@ func (g *Gateway) readEnvelope(ctx context.Context, in *incoming, root *mime.Par
 	envelope := &budget{left: limit, exceeded: tooLarge}
 	rest := envelope.reader(root)
 	var raw bytes.Buffer
-	raw.Grow(16 << 10)
+	raw.Grow(10 << 10) // room for a signed and encrypted envelope
 	_, err := io.CopyN(&raw, rest, largeEnvelope)
 	if in.raw, in.charset = raw.Bytes(), root.Charset; err == nil {
 		in.raw, err = g.spoolLargeEnvelope(ctx, in, in.raw, rest)

@@ -65,6 +65,9 @@ func (m *meter) Write(p []byte) (int, error) {
 	return m.hash.Write(p)
 }
 
+// ReadFrom lets io.Copy use the buffers that io.Discard pools.
+func (m *meter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(io.Discard, io.TeeReader(r, m)) }
+
 func (m *meter) sum() string { return hex.EncodeToString(m.hash.Sum(nil)) }
 
 // excerpt keeps the start of what is written to it.

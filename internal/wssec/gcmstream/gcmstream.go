@@ -153,6 +153,7 @@ func (c *Cipher) start(nonce []byte) (cipher.Stream, *authenticator) {
 // fill adds n bytes to buf, or fewer at the end of src. Unlike io.ReadFull, it keeps that end apart from an
 // io.ErrUnexpectedEOF of src, which is a broken connection.
 func fill(buf *bytes.Buffer, src io.Reader, n int64) (last bool, err error) {
+	buf.Grow(4 << 10) // room for a small message at once
 	got, err := buf.ReadFrom(io.LimitReader(src, n))
 	return got < n, err
 }
