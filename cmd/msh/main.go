@@ -44,6 +44,7 @@ func (c *cli) commands() []*cobra.Command {
 		c.backupCommand(),
 		c.restoreCommand(),
 		c.fsckCommand(),
+		c.benchCommand(),
 		c.versionCommand(),
 	}
 }

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"example.com/msh/client"
+	"example.com/msh/internal/bench"
+	"example.com/msh/test/harness"
+)
+
+func TestBenchLeavesTheStoreAlone(t *testing.T) {
+	t.Parallel()
+	onBothDatabases(t, func(t *testing.T, store func() harness.Options) {
+		opts := store()
+		acme, _ := invoicePair(t, opts, harness.Options{})
+		acme.Start()
+		waiting := acme.Submit("invoices", harness.Invoice(1))
+		files := len(acme.Files("data"))
+
+		args := []string{"bench", "--messages", "20", "--payload", "1MiB"}
+		if opts.Database == "" {
+			r := acme.Run(args...)
+			exits(t, r, 0, "[7/7] sending a large payload")
+			holds(t, r.Stdout, "SQLite in "+acme.Path("data"), "receive", "curve25519", "A payload of 1.0 MiB")
+			exits(t, acme.Run("bench", "--payload", "much"), 2, "--payload")
+			exits(t, acme.Run("bench", "--messages", "0"), 2, "--messages")
+		} else {
+			r := decoded[struct {
+				Store string
+				bench.Report
+			}](t, acme.MustRun(append(args, "--json")...))
+			if r.Store != "PostgreSQL" || len(r.Flows) != 4 || r.Flows[3].PerSecond <= 0 || r.Flows[3].Floor <= 0 || r.LatencyMS <= 0 || r.Large.PerSecond <= 0 {
+				t.Errorf("the report is %+v", r)
+			}
+			db, err := pgx.Connect(t.Context(), opts.Database)
+			harness.Must(t, err)
+			defer func() { _ = db.Close(t.Context()) }()
+			var schemas int
+			harness.Must(t, db.QueryRow(t.Context(), `SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'msh_bench%'`).Scan(&schemas))
+			same(t, "schemas left", schemas, 0)
+		}
+		same(t, "files", len(acme.Files("data")), files)
+		stored := acme.Messages(client.MessageQuery{})
+		if len(stored) != 1 || stored[0].ID != waiting.ID {
+			t.Errorf("the store holds %+v", stored)
+		}
+	})
+}
