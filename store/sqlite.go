@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
@@ -70,7 +71,7 @@ func openSQLite(ctx context.Context, path string, target int64) (engine, error) 
 		_ = f.Close()
 	}
 	// The readers come first: on a store that is refused, they change nothing.
-	readers, err := connectSQLite(path, "ro", sqliteReaders)
+	readers, err := connectSQLite(path, "ro", sqliteReaders, "cache_size(-512)") // each commit empties their caches
 	if err != nil {
 		return nil, err
 	}
@@ -181,10 +182,15 @@ func (e *sqliteEngine) close() error {
 
 func (e *sqliteEngine) commitGroups() {
 	defer close(e.closed)
+	const rest = 3 * time.Second
+	idle := time.NewTimer(rest)
 	for {
 		select {
 		case first := <-e.waiting:
 			e.serve(gather(first, e.waiting))
+			idle.Reset(rest)
+		case <-idle.C:
+			_, _ = e.writer.db.Exec("PRAGMA shrink_memory") // it acts when it is prepared
 		case <-e.closing:
 			return
 		}

@@ -58,7 +58,7 @@ func TestIdle(t *testing.T) {
 	harness.Start(acme, globex)
 	fresh := acme.Memory()
 	harness.Must(t, bench.SendInvoices(t.Context(), acme.Client, "invoices", 3*perRound))
-	time.Sleep(time.Second)
+	time.Sleep(2 * time.Second) // for the last publications
 	before := acme.CPU() + globex.CPU()
 	time.Sleep(watched)
 	spent := (acme.CPU() + globex.CPU() - before) / 2
