@@ -116,7 +116,11 @@ func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, e
 		}
 		t.setState(m, state, e.Failure)
 		if e.RetryAt.IsZero() {
-			return t.release(job, job.Due, t.now.Add(e.HideFor))
+			due, until := job.Due, t.now.Add(e.HideFor)
+			if job.Kind == KindPush && e.HideFor > 0 && m.Line == "" {
+				due = until // or every lease would have to step over all that await a Receipt
+			}
+			return t.release(job, due, until)
 		}
 		return t.release(job, e.RetryAt, time.Time{})
 	})

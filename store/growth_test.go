@@ -106,6 +106,20 @@ func TestWorkDoesNotGrowWithTheBacklog(t *testing.T) {
 	})
 }
 
+func TestLeaseDoesNotStepOverWhatAwaitsAReceipt(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		s.submit()
+		s.begin()(OutcomeSent, Ending{State: AwaitingReceipt, HideFor: time.Hour})
+		ok(t, s.Expedite(t.Context(), KindPush, "globex"))
+		ok(t, s.read(t.Context(), func(x *tx) error {
+			equal(t, "at the head of the queue", x.row(`SELECT 1 FROM jobs WHERE kind = 'push' AND due_at <= $1`, args{x.now}), false)
+			return nil
+		}))
+		s.advance(time.Hour + time.Second)
+		s.lease(KindPush, "globex")
+	})
+}
+
 func (s fixture) fill(rows int) {
 	numbers := fmt.Sprintf(`WITH RECURSIVE numbers (i) AS (SELECT 1000000 UNION ALL SELECT i + 1 FROM numbers WHERE i < %d) `, 1000000+rows)
 	s.sql(numbers + `INSERT INTO messages (id, direction, state, version, pmode, from_party, to_party, message_id, ref, header,

@@ -236,7 +236,7 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 // Expedite makes a destination's postponed jobs due now, in the order they were added.
 func (s *Store) Expedite(ctx context.Context, kind, destination string) error {
 	return s.write(ctx, func(t *tx) error {
-		t.exec(`UPDATE jobs SET due_at = created_at WHERE kind = $1 AND destination = $2 AND due_at > $3`, kind, destination, t.now)
+		t.exec(`UPDATE jobs SET due_at = created_at WHERE kind = $1 AND destination = $2 AND due_at > $3 AND hidden_until <= $3`, kind, destination, t.now)
 		t.hintJob(kind, destination, t.now)
 		return nil
 	})

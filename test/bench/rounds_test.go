@@ -110,9 +110,13 @@ func recordWork(t *testing.T, from, to *harness.Node, pmode string, count int, s
 	from.Start()
 	defer from.Stop()
 	harness.Must(t, submit(from.Client))
-	harness.Eventually(t, "all messages are sent", func() bool { return len(recorder) == count })
 	for range count {
-		requests = append(requests, <-recorder)
+		select {
+		case r := <-recorder:
+			requests = append(requests, r)
+		case <-time.After(harness.Patience):
+			t.Fatalf("only %d of %d messages were sent", len(requests), count)
+		}
 	}
 	return requests
 }
