@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func TestInvoice(t *testing.T) {

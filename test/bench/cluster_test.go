@@ -11,8 +11,8 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/testenv"
-	"example.com/msh/test/harness"
 )
 
 func TestLargePayloadInS3(t *testing.T) {

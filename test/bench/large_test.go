@@ -18,7 +18,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 var payloadMiB = flag.Int64("payload-mib", 3072, "the size of a large payload; the disk needs room for it twice")

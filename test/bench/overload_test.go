@@ -13,7 +13,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // TestOverload offers ten times the peak rate, over ten times as many connections as limits.requests.

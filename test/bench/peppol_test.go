@@ -15,7 +15,7 @@ import (
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
 	"example.com/msh/internal/discovery/discoverytest"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 const seller, buyer = "0208:0677424046", "0088:4035811991021"

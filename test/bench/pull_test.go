@@ -14,7 +14,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // Under RSA the cryptography would hide what the queue costs.

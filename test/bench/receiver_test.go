@@ -8,8 +8,8 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/pki/rsakey"
-	"example.com/msh/test/harness"
 )
 
 func TestReceiverCPU(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 var rounds = flag.Int("rounds", 7, "the rounds of a row on CPU time, after one to warm up")

@@ -9,7 +9,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func TestSenderCPU(t *testing.T) {

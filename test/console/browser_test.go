@@ -17,8 +17,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/testenv"
-	"example.com/msh/test/harness"
 )
 
 type action = chromedp.Action[chromedp.Void]

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func matches(pattern, text string) (list []string) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"example.com/msh/client"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // restoreInto makes a new node of a party, with a store of its own, from a backup.

@@ -7,7 +7,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func TestBenchLeavesTheStoreAlone(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/testenv"
-	"example.com/msh/test/harness"
 )
 
 func requireCleanStore(t *testing.T, n *harness.Node) {

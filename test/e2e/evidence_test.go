@@ -14,9 +14,9 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/evidence"
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/pki/pkitest"
-	"example.com/msh/test/harness"
 )
 
 // repack changes a file's entries as a forger would, and seals it anew. An entry that becomes nil is left out.

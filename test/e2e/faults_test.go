@@ -22,7 +22,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // An entrance is a way for a message to get into a gateway. It prepares a request, which can be made again and again.

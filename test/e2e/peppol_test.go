@@ -16,11 +16,11 @@ import (
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
 	"example.com/msh/internal/discovery/discoverytest"
+	"example.com/msh/internal/harness"
 	"example.com/msh/internal/identifier"
 	"example.com/msh/internal/pki"
 	"example.com/msh/internal/pki/pkitest"
 	"example.com/msh/internal/testenv"
-	"example.com/msh/test/harness"
 )
 
 const (

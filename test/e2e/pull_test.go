@@ -10,7 +10,7 @@ import (
 
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // The suite only keeps the tests short.

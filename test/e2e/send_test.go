@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func TestASendWithoutAnAnswerSaysHowToRepeatIt(t *testing.T) {

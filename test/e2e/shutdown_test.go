@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"example.com/msh/client"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func isProblem(err error, code string) bool {

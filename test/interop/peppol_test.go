@@ -11,7 +11,7 @@ import (
 	"example.com/msh/client"
 	"example.com/msh/internal/bench"
 	"example.com/msh/internal/discovery/discoverytest"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 const (

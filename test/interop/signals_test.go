@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"example.com/msh/client"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func testSignals(t *testing.T, s *stage) {

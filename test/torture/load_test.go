@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"example.com/msh/client"
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 // flows holds what each P-Mode adds to the least one. Most avoid RSA, so that more messages meet each kill.

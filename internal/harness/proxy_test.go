@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/msh/test/harness"
+	"example.com/msh/internal/harness"
 )
 
 func post(url, body string) (answer string, err error) {
