@@ -74,10 +74,6 @@ func keepStore(t *testing.T) {
 	acme.Stop()
 
 	format := backUp(t, acme, "data/backup")
-	// Later formats can only be left from migrations that were folded before a release.
-	for later := format; later < 100; later++ {
-		_ = os.Remove(fmt.Sprintf(keptStores, fmt.Sprint(later)))
-	}
 	var file bytes.Buffer
 	w := zip.NewWriter(&file)
 	harness.Must(t, errors.Join(w.AddFS(os.DirFS(acme.Path("data"))), w.Close(), os.MkdirAll("testdata", 0o755)))
