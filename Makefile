@@ -1,4 +1,4 @@
-.PHONY: dist fuzz build build-libcrypto test test-libcrypto lint interop bench sequences torture kept-store
+.PHONY: dist fuzz build build-libcrypto test test-libcrypto lint interop bench sequences torture kept-store promises
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/msh ./cmd/msh
@@ -51,6 +51,10 @@ KILLS = 1000
 SEED = 1
 torture:
 	@scripts/go-test -count=1 -v -timeout 4h ./test/torture -kills $(KILLS) -seed $(SEED)
+
+# After adding to the Go API, the routes or the flags.
+promises:
+	go test -count=1 ./test/compat -update
 
 # After a change to the store's format. The files of earlier formats stay.
 kept-store:
