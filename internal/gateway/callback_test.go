@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/msh/internal/pki"
 	"example.com/msh/internal/wssec"
 	"example.com/msh/signals"
 	"example.com/msh/store"
@@ -218,5 +219,21 @@ func TestUsernameTokenOnPushedMessages(t *testing.T) {
 		wantError(t, globex.post(d.packet()), signals.PolicyNoncompliance, "UsernameToken")
 		d.token = &wssec.UsernameOptions{Username: "acme", Password: "guess", Digest: true}
 		wantError(t, globex.post(d.packet()), signals.FailedAuthentication)
+	}
+}
+
+func TestAStrangerGetsNoErrorThatItCouldPassOn(t *testing.T) {
+	t.Parallel()
+	acme, m, _ := pushed(t, "")
+	globex := newNode(t, "globex")
+	globex.configure(invoices+byCallback, acme, globex)
+	globex.open()
+	for signer, code := range map[*pki.Credential]signals.Code{nil: signals.PolicyNoncompliance, rsaOf("initech"): signals.FailedAuthentication} {
+		d := newDraft()
+		d.user.MessageID, d.signer = m.MessageID, signer
+		answer := globex.post(d.packet())
+		equal(t, "the message in error", wantError(t, answer, code).RefToMessageInError, m.MessageID)
+		acme.post(answer)
+		wantState(t, acme.current(m), store.AwaitingReceipt)
 	}
 }

@@ -116,7 +116,8 @@ func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, header ht
 
 // answerFault records a refusal and tells the sender.
 func (g *Gateway) answerFault(ctx context.Context, w http.ResponseWriter, in *incoming, f *fault) {
-	// A stranger must not be able to make us call a partner, so only an authenticated message is answered by callback.
+	// A stranger gets neither a callback nor a signature. It chose the MessageId, and could hand a signed Error about
+	// that to the message's true sender.
 	byCallback := in.authenticated && in.leg.Errors == pmode.Callback && f.ofTheMessage()
 	signal, calledBack := g.reject(ctx, in, f, byCallback)
 	if calledBack {
@@ -137,7 +138,7 @@ func (g *Gateway) answerFault(ctx context.Context, w http.ResponseWriter, in *in
 		env.SetFault(*f.soap)
 		status = f.soap.HTTPStatus(env.Version)
 	}
-	if in.leg != nil && in.leg.Security.Sign {
+	if in.authenticated && in.leg.Security.Sign {
 		if _, err := in.setup.sign(env, &in.leg.Terms, &in.leg.To, nil); err != nil {
 			env = signalEnvelope(in.version(), signal) // an unsigned reason is better than none
 		}
