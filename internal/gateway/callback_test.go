@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -236,4 +237,18 @@ func TestAStrangerGetsNoErrorThatItCouldPassOn(t *testing.T) {
 		acme.post(answer)
 		wantState(t, acme.current(m), store.AwaitingReceipt)
 	}
+}
+
+func TestARefusedSignalIsNotHeldAgainstItsUserMessage(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.configure(invoices+byCallback, acme, globex)
+	globex.open()
+	d := newDraft()
+	d.signals = slices.Concat(errorDraft("", signals.Other, "unknown@globex", "").signals, pullDraft("", mpc).signals)
+	e := wantError(t, globex.post(d.packet()), signals.FailedAuthentication, "PullRequest")
+	equal(t, "the message in error", e.RefToMessageInError, d.signals[1].MessageID)
+	equal(t, "received", len(globex.received()), 1)
+	equal(t, "refused", mapped(globex.refusals(), func(r store.Refusal) string { return r.MessageID }),
+		[]string{d.signals[1].MessageID, d.signals[0].MessageID})
 }

@@ -88,30 +88,38 @@ func (g *Gateway) dispatch(ctx context.Context, w http.ResponseWriter, header ht
 	if err := g.takeAcks(ctx, in); err != nil {
 		return err
 	}
-	pull := in.pullRequest()
 	if in.user() != nil {
-		if err := in.match(pmode.Push); err != nil {
+		if answered, err := g.servePush(ctx, w, in); answered || err != nil {
 			return err
-		}
-		var beside []*signals.Signal
-		if pull != nil && in.leg.Receipt == pmode.Response {
-			beside = append(beside, g.errorSignal(in.leg.To.Party, signals.FeatureNotSupported, pull.MessageID,
-				"the response carries the Receipt; send the PullRequest on its own"))
-		}
-		result, err := g.receive(ctx, in, beside...)
-		if err != nil {
-			return err
-		}
-		if result.response != nil {
-			writeEnvelope(w, http.StatusOK, in.version(), result.response)
-			return nil
 		}
 	}
-	if pull != nil {
+	if pull := in.pullRequest(); pull != nil {
 		return g.servePull(ctx, w, in, pull)
 	}
 	writeAccepted(w)
 	return nil
+}
+
+// servePush receives a pushed UserMessage. It answers only if it has a Receipt or an acknowledgement for the response.
+func (g *Gateway) servePush(ctx context.Context, w http.ResponseWriter, in *incoming) (answered bool, err error) {
+	if err := in.match(pmode.Push); err != nil {
+		return false, err
+	}
+	var beside []*signals.Signal
+	if pull := in.pullRequest(); pull != nil && in.leg.Receipt == pmode.Response {
+		beside = append(beside, g.errorSignal(in.leg.To.Party, signals.FeatureNotSupported, pull.MessageID,
+			"the response carries the Receipt; send the PullRequest on its own"))
+	}
+	result, err := g.receive(ctx, in, beside...)
+	if err != nil {
+		return false, err
+	}
+	if result.response == nil {
+		in.forgetUser()
+		return false, nil
+	}
+	writeEnvelope(w, http.StatusOK, in.version(), result.response)
+	return true, nil
 }
 
 // answerFault records a refusal and tells the sender.

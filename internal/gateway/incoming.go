@@ -183,6 +183,14 @@ func (in *incoming) user() *ebms.UserMessage {
 	return in.header.UserMessages[0]
 }
 
+// forgetUser drops a UserMessage that is stored, so that no Error about the rest of its bundle names it.
+func (in *incoming) forgetUser() {
+	if in.sequence != nil {
+		in.rm, in.sequence = nil, nil
+	}
+	in.header.UserMessages, in.leg, in.authenticated = nil, nil, false
+}
+
 // pullRequest returns the signal that is a PullRequest, or nil.
 func (in *incoming) pullRequest() *signals.Signal {
 	for _, signal := range in.header.Signals {

@@ -27,19 +27,35 @@ func (g *Gateway) reject(ctx context.Context, in *incoming, f *fault, byCallback
 	if byCallback {
 		callbacks = append(callbacks, callbackJob(in.leg, r.ID, signal))
 	}
-	g.metrics.Refusals.WithLabelValues(reason.Of(f.reason, string(f.code))).Inc()
-	g.log.Warn("refused a message", "refusal", r.ID, "trace_id", in.trace, "code", f.code, "cause", r.Cause,
-		"message_id", r.MessageID, "from", r.From, "pmode", r.PMode, "remote", r.Remote)
-	// The sender may be gone; the operator still wants to know.
-	if err := g.store.Refuse(context.WithoutCancel(ctx), r, callbacks...); err != nil {
-		g.log.Error("cannot record a refusal", "refusal", r.ID, "error", err)
-		return signal, false
-	}
-	return signal, byCallback
+	return signal, g.listRefusal(ctx, in, r, callbacks...) && byCallback
 }
 
+// passOver lists a signal or an acknowledgement that is refused without an answer. What it is bundled with goes on.
+func (g *Gateway) passOver(ctx context.Context, in *incoming, messageID string, f *fault) {
+	r := newRefusal(in.remote, f)
+	r.MessageID = messageID
+	g.listRefusal(ctx, in, r)
+}
+
+func (g *Gateway) listRefusal(ctx context.Context, in *incoming, r store.Refusal, callbacks ...store.NewJob) (stored bool) {
+	g.metrics.Refusals.WithLabelValues(reason.Of(r.Failure.Reason, r.Failure.Code)).Inc()
+	g.log.Warn("refused a message", "refusal", r.ID, "trace_id", in.trace, "code", r.Failure.Code, "cause", r.Cause,
+		"message_id", r.MessageID, "from", r.From, "pmode", r.PMode, "remote", r.Remote)
+	// The sender may be gone; the operator still wants to know.
+	err := g.store.Refuse(context.WithoutCancel(ctx), r, callbacks...)
+	if err != nil {
+		g.log.Error("cannot record a refusal", "refusal", r.ID, "error", err)
+	}
+	return err == nil
+}
+
+func newRefusal(remote string, f *fault) store.Refusal {
+	return store.Refusal{ID: store.NewID(), Remote: remote, Failure: f.failure(), Cause: clip(f.Error())}
+}
+
+// refusal is about the UserMessage, or else the PullRequest or the first signal.
 func (in *incoming) refusal(f *fault) store.Refusal {
-	r := store.Refusal{ID: store.NewID(), Remote: in.remote, Failure: f.failure(), Cause: clip(f.Error())}
+	r := newRefusal(in.remote, f)
 	if user := in.user(); user != nil {
 		r.MessageID, r.Service, r.Action = user.MessageID, clip(user.Service.Value), clip(user.Action)
 		r.From, r.To = clip(firstID(user.From)), clip(firstID(user.To))

@@ -298,6 +298,6 @@ func (g *Gateway) takeAcks(ctx context.Context, in *incoming) error {
 	if err == nil || faultOf(err).retryable {
 		return err
 	}
-	g.reject(ctx, in, faultOf(err), false)
+	g.passOver(ctx, in, "", faultOf(err))
 	return nil
 }

@@ -26,7 +26,7 @@ func (g *Gateway) takeSignals(ctx context.Context, in *incoming) error {
 		case faultOf(err).retryable:
 			return err
 		case bundled || signal.Receipt == nil: // an Error is not answered with an Error
-			g.reject(ctx, in, faultOf(err), false)
+			g.passOver(ctx, in, signal.MessageID, faultOf(err))
 		default:
 			refused = err
 		}

@@ -54,8 +54,8 @@ func (g *Gateway) judge(ctx context.Context, out *outgoing, x *exchange) verdict
 	_, _ = io.CopyN(io.Discard, body, excerptSize) // for the excerpt, and so the connection is kept
 	if user := in.user(); user != nil && user.MessageID != out.MessageID {
 		// It is not delivered, so the operator must hear of it.
-		g.reject(ctx, in, refuse(signals.FeatureNotSupported, "a UserMessage on the HTTP response (Two-Way/Sync) is not supported; "+
-			"the partner must push it, or hold it for a pull"), false)
+		g.listRefusal(ctx, in, in.refusal(refuse(signals.FeatureNotSupported,
+			"a UserMessage on the HTTP response (Two-Way/Sync) is not supported; the partner must push it, or hold it for a pull")))
 	}
 	v := g.judgeSequence(ctx, out, in, g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0))
 	v.attempt.HTTPStatus, v.attempt.ResponseType, v.attempt.Response = x.response.StatusCode, clip(x.response.Header.Get("Content-Type")), raw
