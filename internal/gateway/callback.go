@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"example.com/msh/internal/pki"
@@ -102,7 +101,7 @@ func (g *Gateway) postSignal(ctx context.Context, c callback, signal *signals.Si
 	in := g.newIncoming(redacted(x.url))
 	defer in.close()
 	_ = g.read(ctx, in, x.response.Header, x) // mostly there is no body
-	_, _ = io.CopyN(io.Discard, x, excerptSize)
+	x.skipRest()
 	return answerError(in, x, signal.MessageID)
 }
 

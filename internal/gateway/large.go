@@ -96,6 +96,7 @@ func (g *Gateway) rebuildTree(in *incoming) error {
 	if err := g.parseEnvelope(in); err != nil {
 		return err
 	}
+	mpc := in.user().MPC // a puller has filled it in
 	var errs [3]error
 	in.header, errs[0] = ebms.Read(in.env)
 	in.rm, errs[1] = wsrm.Read(in.env)
@@ -103,6 +104,7 @@ func (g *Gateway) rebuildTree(in *incoming) error {
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
+	in.user().MPC = mpc
 	if err := in.security.Enforce(policyOf(&in.leg.Terms)); err != nil || in.signer == nil {
 		return err
 	}

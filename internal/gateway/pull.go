@@ -1,10 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"example.com/msh/internal/queue"
@@ -56,32 +56,30 @@ func (g *Gateway) pull(ctx context.Context, leg *pmode.Leg, turn *store.Turn) (r
 	defer x.close()
 	readErr := g.read(ctx, in, x.response.Header, x)
 	if in.user() == nil {
-		_, _ = io.CopyN(io.Discard, x, excerptSize)
+		x.skipRest()
 		if err := g.checkOffer(ctx, in, leg, turn); err != nil {
 			return result, err
 		}
-		return result, g.takeEmptyAnswer(ctx, in, x, request, readErr)
+		return result, g.takeEmptyAnswer(ctx, in, x, leg, request, readErr)
 	}
 	result.messageID = in.user().MessageID
-	reception, err := g.receivePulled(ctx, in, leg)
+	if err = readErr; err == nil {
+		result.duplicate, err = g.receivePulled(ctx, in, leg)
+	}
 	if err == nil {
-		_, _ = io.CopyN(io.Discard, x, excerptSize)
-		result.duplicate = reception.duplicate
+		x.skipRest()
 		return result, nil
 	}
-	if in.leg == nil {
-		in.leg = leg
-	}
+	in.leg = cmp.Or(in.leg, leg)
 	f := faultOf(err)
-	if _, queued := g.reject(ctx, in, f, f.ofTheMessage()); !queued {
+	if _, result.refused = g.reject(ctx, in, f, f.ofTheMessage()); !result.refused {
 		return result, err // the partner will offer it again
 	}
-	result.refused = true
 	return result, nil
 }
 
 // takeEmptyAnswer tells an empty channel from a failure.
-func (g *Gateway) takeEmptyAnswer(ctx context.Context, in *incoming, x *exchange, request *signals.Signal, readErr error) error {
+func (g *Gateway) takeEmptyAnswer(ctx context.Context, in *incoming, x *exchange, leg *pmode.Leg, request *signals.Signal, readErr error) error {
 	if in.header != nil && slices.ContainsFunc(in.header.Signals, isEmptyChannel) {
 		if in.checkHeader() == nil {
 			return g.takeSignals(ctx, in)
@@ -91,10 +89,13 @@ func (g *Gateway) takeEmptyAnswer(ctx context.Context, in *incoming, x *exchange
 	if err := answerError(in, x, request.MessageID); err != nil {
 		return err
 	}
-	if readErr != nil && (x.hasBody || is[connectionError](readErr)) {
-		return fmt.Errorf("the answer to the PullRequest cannot be read: %w", readErr)
+	if readErr == nil || !x.hasBody && !is[connectionError](readErr) {
+		return nil
 	}
-	return nil
+	// It may well be a message, which the partner now takes for pulled. No Error can name it.
+	in.leg = leg
+	g.listRefusal(ctx, in, in.refusal(faultOf(readErr)))
+	return fmt.Errorf("the answer to the PullRequest cannot be read: %w", readErr)
 }
 
 // isEmptyChannel goes by the code alone: some gateways give it the severity failure.
@@ -103,25 +104,26 @@ func isEmptyChannel(signal *signals.Signal) bool {
 }
 
 // receivePulled holds a pulled message to the channel that was pulled, and then receives it like any other.
-func (g *Gateway) receivePulled(ctx context.Context, in *incoming, asked *pmode.Leg) (reception, error) {
+func (g *Gateway) receivePulled(ctx context.Context, in *incoming, asked *pmode.Leg) (duplicate bool, err error) {
 	if err := in.checkHeader(); err != nil {
-		return reception{}, err
+		return false, err
 	}
 	if err := g.takeSignals(ctx, in); err != nil {
-		return reception{}, err
+		return false, err
 	}
 	// A message should name its MPC, and the parent of a sub-channel (AS4 §3.5), but we know which we asked for.
 	if user := in.user(); user.MPC == "" || user.MPC == asked.PullMPC() {
 		user.MPC = asked.MPC
 	}
 	if err := in.match(pmode.Pull); err != nil {
-		return reception{}, err
+		return false, err
 	}
 	if got := channelOf(in.leg); got.url != asked.From.URL || got.mpc != asked.PullMPC() {
 		in.leg = nil
-		return reception{}, refuse(signals.ProcessingModeMismatch, "the message does not belong on the MPC that was pulled")
+		return false, refuse(signals.ProcessingModeMismatch, "the message does not belong on the MPC that was pulled")
 	}
-	return g.receive(ctx, in)
+	result, err := g.receive(ctx, in)
+	return result.duplicate, err
 }
 
 // leaseBundled takes a signal that waits to travel with a PullRequest. settle says whether it arrived.

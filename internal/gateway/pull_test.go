@@ -320,18 +320,9 @@ func TestAPulledMessageIsHeldToTheChannelThatWasPulled(t *testing.T) {
 	acme, globex := holding(t, pulledFrom)
 	globex.open()
 	for named, received := range map[string]int{"": 1, mpc: 1, "urn:example:other": 0} {
-		d := newDraft()
-		d.user.From.Role, d.user.To.Role, d.user.MPC = d.user.To.Role, d.user.From.Role, named
-		var handed atomic.Bool
-		acme.answerWith(func(*packet) *packet {
-			if handed.Swap(true) {
-				return textAnswer(http.StatusOK, "", "")
-			}
-			return d.packet()
-		})
-		results, _, err := globex.PullOnce(t.Context())
-		ok(t, err)
-		equal(t, "received with MPC "+named, results[0], PullResult{Party: "acme", MPC: mpc, Received: received, Refused: 1 - received})
+		d := pulledDraft()
+		d.user.MPC = named
+		equal(t, "received with MPC "+named, pullAnswer(t, acme, globex, d.packet()), PullResult{Party: "acme", MPC: mpc, Received: received, Refused: 1 - received})
 	}
 }
 
@@ -386,4 +377,52 @@ func TestReceiptsTravelWithPullRequests(t *testing.T) {
 	for _, request := range wire.awaitRequests(t, 3)[1:3] {
 		contains(t, "request", string(request.body), "PullRequest", "NonRepudiationInformation")
 	}
+}
+
+// pullAnswer has globex pull once from an acme that has just this answer.
+func pullAnswer(t *testing.T, acme, globex *node, answer *packet) PullResult {
+	t.Helper()
+	var handed atomic.Bool
+	acme.answerWith(func(*packet) *packet {
+		if handed.Swap(true) {
+			return textAnswer(http.StatusOK, "", "")
+		}
+		return answer
+	})
+	results, _, err := globex.PullOnce(t.Context())
+	ok(t, err)
+	return results[0]
+}
+
+func pulledDraft() *draft {
+	d := newDraft()
+	d.user.From.Role, d.user.To.Role = d.user.To.Role, d.user.From.Role
+	return d
+}
+
+func TestAPulledEnvelopeThatCannotBeReadIsListed(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom)
+	globex.open()
+	for _, answer := range []*packet{signInPage, textAnswer(http.StatusBadGateway, "text/plain", "down")} {
+		equal(t, "the pull failed", pullAnswer(t, acme, globex, answer).Err != nil, true)
+	}
+	equal(t, "refusals of what is no message", len(globex.refusals()), 0)
+
+	equal(t, "the pull failed", pullAnswer(t, acme, globex, pulledDraft().packet().replace("</eb:Action>", "")).Err != nil, true)
+	equal(t, "refused", mapped(globex.refusals(), func(r store.Refusal) string { return r.From + " " + r.PMode + " " + r.Failure.Code }),
+		[]string{"acme invoices " + string(signals.InvalidHeader)})
+
+	badSequence := pulledDraft().packet().edit(`<\w+:Header>`, `$0<Sequence xmlns="http://docs.oasis-open.org/ws-rx/wsrm/200702"/>`)
+	equal(t, "with a broken header of WS-RM", pullAnswer(t, acme, globex, badSequence), PullResult{Party: "acme", MPC: mpc, Refused: 1})
+}
+
+func TestALargePulledEnvelopeTakesTheMPCThatWasPulled(t *testing.T) {
+	t.Parallel()
+	acme, globex := holding(t, pulledFrom)
+	globex.open()
+	d := pulledDraft()
+	d.parts[0].content = gzipped(noise(1 << 20))
+	ok(t, pullAnswer(t, acme, globex, d.packet().edit(`<\w+:Header>`, "$0"+strings.Repeat(" ", largeEnvelope))).Err)
+	equal(t, "MPC", globex.received()[0].MPC, mpc)
 }

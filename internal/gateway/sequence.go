@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -164,7 +163,7 @@ func (g *Gateway) exchange(ctx context.Context, s *setup, p peer, request *wsrm.
 	in := g.newIncoming(redacted(x.url))
 	defer in.close()
 	readErr := g.read(ctx, in, x.response.Header, x)
-	_, _ = io.CopyN(io.Discard, x, excerptSize)
+	x.skipRest()
 	switch status := x.response.StatusCode; {
 	case is[connectionError](readErr):
 		return nil, readErr
