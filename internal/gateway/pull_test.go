@@ -426,3 +426,28 @@ func TestALargePulledEnvelopeTakesTheMPCThatWasPulled(t *testing.T) {
 	ok(t, pullAnswer(t, acme, globex, d.packet().edit(`<\w+:Header>`, "$0"+strings.Repeat(" ", largeEnvelope))).Err)
 	equal(t, "MPC", globex.received()[0].MPC, mpc)
 }
+
+func TestAReloadStartsNoSecondPullBesideOneInProgress(t *testing.T) {
+	t.Parallel()
+	const second = "urn:example:mpc:second"
+	acme, globex := holding(t, pulledFrom)
+	asked, done := make(chan string, 100), make(chan struct{})
+	defer close(done)
+	acme.answerWith(func(request *packet) *packet {
+		channel := request.signal().PullRequest.MPC
+		if asked <- channel; channel == mpc {
+			<-done
+		}
+		return textAnswer(http.StatusOK, "", "")
+	})
+	globex.start()
+	equal(t, "the first pull", <-asked, mpc)
+
+	// A new channel's pulls show that the pullers of the reload have started.
+	other := strings.NewReplacer(mpc, second, "pmode: invoices", "pmode: other").Replace(pulledFrom)
+	globex.write("pmodes/pmodes.yaml", pulledFrom+"---"+other+"pull: {interval: 5ms}")
+	ok(t, globex.Reload())
+	for range 5 {
+		equal(t, "a later pull", <-asked, second)
+	}
+}

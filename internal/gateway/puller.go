@@ -29,10 +29,18 @@ func (g *Gateway) runPullers(ctx context.Context) {
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	var wg sync.WaitGroup
+	// After a reload, a channel's new puller waits for the old one: side by side they would lose its order.
+	turns := map[channel]*sync.Mutex{}
 	for ctx.Err() == nil {
 		round, endRound := context.WithCancel(ctx)
-		for _, leg := range g.setup.Load().channels() {
-			wg.Go(func() { g.keepPulling(round, work, leg) })
+		for c, leg := range g.setup.Load().channels() {
+			turn := cmp.Or(turns[c], new(sync.Mutex))
+			turns[c] = turn
+			wg.Go(func() {
+				turn.Lock()
+				defer turn.Unlock()
+				g.keepPulling(round, work, leg)
+			})
 		}
 		select {
 		case <-g.reloaded:
