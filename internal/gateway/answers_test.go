@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"bytes"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"example.com/msh/internal/reason"
@@ -87,4 +89,25 @@ func TestAReplyOnTheResponseIsListedAsRefused(t *testing.T) {
 	wantState(t, acme.send(Submission{}), store.Acknowledged)
 	equal(t, "refused", mapped(acme.refusals(), func(r store.Refusal) string { return r.MessageID + " " + r.Failure.Code }),
 		[]string{reply.user.MessageID + " " + string(signals.FeatureNotSupported)})
+}
+
+func TestAnAnswerBeforeTheLastByteIsNoSignOfArrival(t *testing.T) {
+	t.Parallel()
+	done := make(chan struct{})
+	hasty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex()
+		writeAccepted(w)
+		_ = control.Flush()
+		<-done
+	}))
+	defer hasty.Close()
+	defer close(done)
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	globex.url = hasty.URL
+	hold(invoices+noRetry+"receipt: none\ncompress: false\nsecurity: {sign: false, encrypt: false}", acme, globex)
+	const pastSocketBuffers = 48 << 20
+	m := acme.send(Submission{Payloads: payloads(Payload{Content: bytes.NewReader(make([]byte, pastSocketBuffers))})})
+	wantState(t, m, store.Failed)
+	contains(t, "detail", m.Failure.Detail, "HTTP 202 before")
 }

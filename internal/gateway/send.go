@@ -72,6 +72,11 @@ func (g *Gateway) transmit(ctx context.Context, job *store.Job, out *outgoing) v
 	if err != nil {
 		return notComposed(fmt.Errorf("cannot read a stored payload: %w", err))
 	}
+	if v.attempt.Outcome == store.OutcomeSent && !whole {
+		// The answer has ended the upload, so whatever it says, the partner does not have the message.
+		v.attempt.Outcome, v.attempt.Failure = store.OutcomeNotSent, inconclusive(signals.ConnectionFailure,
+			"the partner answered HTTP %d before it had taken the whole message", v.attempt.HTTPStatus).because(reason.ConnectionBroken).attempt.Failure
+	}
 	// Under TLS 1.3 a server refuses our certificate only after we have begun to send.
 	if v.attempt.Outcome == store.OutcomeUnknown && (!whole || v.attempt.Failure.Reason == reason.TLSClientRefused) {
 		v.attempt.Outcome = store.OutcomeNotSent
