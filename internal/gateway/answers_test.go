@@ -8,6 +8,7 @@ import (
 
 	"example.com/msh/internal/reason"
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wssec"
 	"example.com/msh/signals"
 	"example.com/msh/store"
 )
@@ -110,4 +111,20 @@ func TestAnAnswerBeforeTheLastByteIsNoSignOfArrival(t *testing.T) {
 	m := acme.send(Submission{Payloads: payloads(Payload{Content: bytes.NewReader(make([]byte, pastSocketBuffers))})})
 	wantState(t, m, store.Failed)
 	contains(t, "detail", m.Failure.Detail, "HTTP 202 before")
+}
+
+func TestAPasswordOnTheResponseIsNotStored(t *testing.T) {
+	t.Parallel()
+	acme, globex := pair(t, invoices)
+	globex.answerWith(func(request *packet) *packet {
+		d := receiptDraft("globex", request)
+		d.token = &wssec.UsernameOptions{Username: "gx", Password: "sesame"}
+		return d.packet()
+	})
+	m := acme.send(Submission{})
+	wantState(t, m, store.Acknowledged)
+	for _, stored := range [][]byte{must(acme.store.Evidence(t.Context(), m.ID)).Receipt, acme.attempts(m)[0].Response} {
+		contains(t, "the answer", string(stored), "NonRepudiationInformation")
+		equal(t, "the password is stored", bytes.Contains(stored, []byte("sesame")), false)
+	}
 }

@@ -218,9 +218,7 @@ func (in *incoming) signerDER() (der []byte) {
 
 // kept is the envelope as it may be stored: as it came, unless it holds a password or needs its transport's charset.
 func (in *incoming) kept() []byte {
-	if tellsItsCharset(in.raw, in.charset) && !slices.ContainsFunc(soap.Children(in.env.Header, wssec.Namespace, "Security"), func(security *etree.Element) bool {
-		return soap.Child(security, wssec.Namespace, "UsernameToken") != nil
-	}) {
+	if tellsItsCharset(in.raw, in.charset) && !in.holdsPassword() {
 		return in.raw
 	}
 	// The tree in hand is still needed, or already decrypted.
@@ -229,6 +227,12 @@ func (in *incoming) kept() []byte {
 		return nil
 	}
 	return withoutPassword(env)
+}
+
+func (in *incoming) holdsPassword() bool {
+	return in.env != nil && slices.ContainsFunc(soap.Children(in.env.Header, wssec.Namespace, "Security"), func(security *etree.Element) bool {
+		return soap.Child(security, wssec.Namespace, "UsernameToken") != nil
+	})
 }
 
 // tellsItsCharset reports whether an envelope reads the same without the transport's charset, which is not stored.

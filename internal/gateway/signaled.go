@@ -122,8 +122,7 @@ func (g *Gateway) signaled(ctx context.Context, what, messageID string) (*outgoi
 }
 
 func (in *incoming) signalRecord(signal *signals.Signal, kind string) store.Signal {
-	kept := in.kept()
-	return store.Signal{MessageID: signal.MessageID, Kind: kind, Envelope: kept[:min(len(kept), excerptSize)]}
+	return store.Signal{MessageID: signal.MessageID, Kind: kind, Envelope: excerptOf(in.kept())}
 }
 
 func (g *Gateway) recordCallback(ctx context.Context, out *outgoing, c store.Callback) error {

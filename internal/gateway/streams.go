@@ -75,6 +75,8 @@ type excerpt []byte
 
 const excerptSize = 64 << 10
 
+func excerptOf(data []byte) excerpt { return data[:min(len(data), excerptSize)] }
+
 func (e *excerpt) Write(p []byte) (int, error) {
 	*e = append(*e, p[:min(len(p), excerptSize-len(*e))]...)
 	return len(p), nil

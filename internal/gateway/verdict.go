@@ -58,6 +58,9 @@ func (g *Gateway) judge(ctx context.Context, out *outgoing, x *exchange) verdict
 			"a UserMessage on the HTTP response (Two-Way/Sync) is not supported; the partner must push it, or hold it for a pull")))
 	}
 	v := g.judgeSequence(ctx, out, in, g.judgeAnswer(ctx, out, in, x.response, readErr, len(raw) == 0))
+	if in.holdsPassword() {
+		raw = excerptOf(in.kept())
+	}
 	v.attempt.HTTPStatus, v.attempt.ResponseType, v.attempt.Response = x.response.StatusCode, clip(x.response.Header.Get("Content-Type")), raw
 	return v
 }
@@ -75,7 +78,7 @@ func (g *Gateway) judgeAnswer(ctx context.Context, out *outgoing, in *incoming, 
 	if receipt != nil {
 		if badReceipt = g.checkResponseReceipt(ctx, out, in, receipt); badReceipt == nil {
 			return verdict{attempt: store.Attempt{Outcome: store.OutcomeAcknowledged}, state: store.Acknowledged,
-				evidence: store.Evidence{Receipt: in.raw, Certificates: in.signerDER()}}
+				evidence: store.Evidence{Receipt: in.kept(), Certificates: in.signerDER()}}
 		}
 	}
 	if e := in.failureAbout(out.MessageID); e != nil {
