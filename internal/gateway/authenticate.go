@@ -57,14 +57,8 @@ func (g *Gateway) authenticate(ctx context.Context, in *incoming) error {
 		}
 	}
 	if terms.Security.UsernameToken != "" {
-		token, err := g.verifyUsername(in, terms, from)
-		if err != nil {
+		if err := g.verifyUsername(ctx, in, terms, from); err != nil {
 			return err
-		}
-		if len(token.Nonce) > 0 {
-			if err := g.store.UseNonce(ctx, from.Party, nonceKey(token), g.store.Now().Add(2*skewOf(terms))); err != nil {
-				return err
-			}
 		}
 	}
 	in.authenticated = true
@@ -80,8 +74,7 @@ func (g *Gateway) prove(ctx context.Context, in *incoming, by proof, terms *pmod
 	case bySignature:
 		return g.verifySignature(ctx, in, party)
 	case byUsername:
-		_, err := g.verifyUsername(in, terms, party)
-		return err
+		return g.verifyUsername(ctx, in, terms, party)
 	case byTLS:
 		return g.verifier.Verify(ctx, in.clientCert, trustOf(party), pki.TLSClient)
 	}
@@ -129,25 +122,33 @@ func (g *Gateway) verifySignature(ctx context.Context, in *incoming, party *pmod
 	return nil
 }
 
-// verifyUsername checks a party's password and the token's age. The caller sees to its nonce.
-func (g *Gateway) verifyUsername(in *incoming, terms *pmode.Terms, party *pmode.Side) (*wssec.UsernameToken, error) {
+// verifyUsername checks a party's password and the token's age, and uses up its nonce. A token vouches for nothing
+// around it, so whoever has seen one could put it on any other message (UsernameToken Profile 1.1 §3.1).
+func (g *Gateway) verifyUsername(ctx context.Context, in *incoming, terms *pmode.Terms, party *pmode.Side) error {
 	token := in.usernameToken()
 	switch {
 	case token == nil:
-		return nil, refuse(signals.PolicyNoncompliance, "the message has no UsernameToken, and the P-Mode requires one")
+		return refuse(signals.PolicyNoncompliance, "the message has no UsernameToken, and the P-Mode requires one")
 	case !token.Digest && terms.Security.UsernameToken == "digest":
-		return nil, refuse(signals.PolicyNoncompliance, "the UsernameToken must carry a PasswordDigest")
+		return refuse(signals.PolicyNoncompliance, "the UsernameToken must carry a PasswordDigest")
 	case token.Digest && len(token.Nonce) == 0:
-		return nil, refuse(signals.PolicyNoncompliance, "a PasswordDigest needs a Nonce, or it could be replayed")
+		return refuse(signals.PolicyNoncompliance, "a PasswordDigest needs a Nonce, or it could be replayed")
 	}
 	secret := g.config.Secrets[party.Party]
 	if err := token.Verify(secret.Username, secret.Password); err != nil {
-		return nil, err
+		return err
 	}
 	if token.Digest || !token.Created.IsZero() {
-		return token, token.CheckFresh(g.store.Now(), skewOf(terms))
+		if err := token.CheckFresh(g.store.Now(), skewOf(terms)); err != nil {
+			return err
+		}
 	}
-	return token, nil
+	if len(token.Nonce) == 0 || in.nonceUsed {
+		return nil
+	}
+	err := g.store.UseNonce(ctx, party.Party, nonceKey(token), g.store.Now().Add(2*skewOf(terms)+time.Minute))
+	in.nonceUsed = err == nil
+	return err
 }
 
 // usernameToken prefers the token in the header for role ebms (ebMS3 §7.10).

@@ -252,3 +252,20 @@ func TestARefusedSignalIsNotHeldAgainstItsUserMessage(t *testing.T) {
 	equal(t, "refused", mapped(globex.refusals(), func(r store.Refusal) string { return r.MessageID }),
 		[]string{d.signals[1].MessageID, d.signals[0].MessageID})
 }
+
+func TestAUsernameTokenVouchesForOneCallback(t *testing.T) {
+	t.Parallel()
+	acme, globex := newNode(t, "acme"), newNode(t, "globex")
+	acme.settings, globex.settings = passwords, passwords
+	connect(invoices+byCallback+"security: {sign: false, encrypt: false, username_token: digest}", acme, globex)
+	wire := acme.record()
+	first := acme.send(Submission{})
+	wantState(t, first, store.Acknowledged)
+	receipt := wire.awaitRequests(t, 1)[0]
+
+	globex.answerWith(func(*packet) *packet { return textAnswer(http.StatusAccepted, "", "") })
+	second := acme.submit(Submission{})
+	acme.awaitAttempts(second, 1)
+	wantError(t, acme.post(receipt.replace(first.MessageID, second.MessageID)), signals.FailedAuthentication, "used before")
+	wantState(t, acme.current(second), store.AwaitingReceipt)
+}

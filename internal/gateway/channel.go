@@ -34,7 +34,7 @@ func (g *Gateway) servePull(ctx context.Context, w http.ResponseWriter, in *inco
 		return g.servePullInSequence(ctx, w, in, pull, legs)
 	}
 	for _, leg := range plain {
-		job, err := g.dequeue(ctx, in, pull, leg)
+		job, err := g.dequeue(ctx, pull, leg)
 		for job != nil && err == nil {
 			var answered bool
 			if answered, err = g.handOut(ctx, w, in, job, nil); answered {
@@ -82,25 +82,20 @@ func (g *Gateway) authorizePull(ctx context.Context, in *incoming, mpc string) (
 }
 
 // dequeue leases a party's next job for a request that is fresh and has not been seen.
-func (g *Gateway) dequeue(ctx context.Context, in *incoming, pull *signals.Signal, leg *pmode.Leg) (*store.Job, error) {
-	request, err := g.freshRequest(in, pull, leg)
+func (g *Gateway) dequeue(ctx context.Context, pull *signals.Signal, leg *pmode.Leg) (*store.Job, error) {
+	request, err := g.freshRequest(pull, leg)
 	if err != nil {
 		return nil, err
 	}
 	return g.store.Pull(ctx, request)
 }
 
-func (g *Gateway) freshRequest(in *incoming, pull *signals.Signal, leg *pmode.Leg) (store.PullRequest, error) {
+func (g *Gateway) freshRequest(pull *signals.Signal, leg *pmode.Leg) (store.PullRequest, error) {
 	now, skew := g.store.Now(), leg.Pull.MaxSkew
 	if now.Sub(pull.Timestamp).Abs() > skew {
 		return store.PullRequest{}, refuse(signals.FailedAuthentication, "the PullRequest's Timestamp is over %v from our clock, %s", skew, now.Format(time.RFC3339))
 	}
-	nonces := []string{pull.MessageID}
-	// A UsernameToken vouches for no MessageId, so it could be replayed beside a new one.
-	if token := in.usernameToken(); token != nil && len(token.Nonce) > 0 {
-		nonces = append(nonces, nonceKey(token))
-	}
-	return store.PullRequest{Party: leg.To.Party, MPC: leg.PullMPC(), Nonces: nonces,
+	return store.PullRequest{Party: leg.To.Party, MPC: leg.PullMPC(), Nonces: []string{pull.MessageID},
 		Stale: now.Add(2*skew + time.Minute), Term: queue.Term}, nil
 }
 

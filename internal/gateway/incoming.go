@@ -45,6 +45,7 @@ type incoming struct {
 	leg           *pmode.Leg          // of its UserMessage
 	sequence      *store.Sequence     // that its number belongs to
 	authenticated bool                // its UserMessage is known to come from leg.From
+	nonceUsed     bool                // by this request, whose units share one UsernameToken
 	signer        []*x509.Certificate // set once a signature is verified and trusted
 }
 

@@ -210,7 +210,7 @@ func (g *Gateway) dequeueInSequence(ctx context.Context, in *incoming, pull *sig
 	}
 	request := store.NumberedPull{Sequence: in.sequence.ID, Number: in.rm.Number, Ack: in.rm.AckOf(in.sequence.Paired),
 		PMode: p.leg.PMode, From: p.us.Party, InOrder: p.leg.Reliability.InOrder}
-	if request.PullRequest, err = g.freshRequest(in, pull, p.leg); err != nil {
+	if request.PullRequest, err = g.freshRequest(pull, p.leg); err != nil {
 		return p, got, err
 	}
 	got, err = g.store.PullInSequence(ctx, request)
