@@ -1,10 +1,12 @@
 package mime_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"os"
 	"strings"
 
 	"example.com/msh/mime"
@@ -44,4 +46,23 @@ func Example() {
 	// Output:
 	// application/soap+xml: <Envelope/>
 	// application/xml: <Invoice/>
+}
+
+func ExampleCompress() {
+	var part bytes.Buffer
+	if err := mime.Compress(&part, strings.NewReader("<Invoice/>")); err != nil {
+		log.Fatal(err)
+	}
+	payload, err := mime.Decompress(&part)
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Only a read to the end has checked the checksum.
+	if _, err := io.Copy(os.Stdout, payload); err != nil {
+		log.Fatal(err)
+	}
+	if err := payload.Close(); err != nil {
+		log.Fatal(err)
+	}
+	// Output: <Invoice/>
 }

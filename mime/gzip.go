@@ -10,14 +10,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// The part properties that describe a compressed payload, and the one compression type (AS4 §3.1).
-const (
-	PropertyMimeType        = "MimeType"        // the payload's media type before compression
-	PropertyCharacterSet    = "CharacterSet"    // the character set of an XML payload
-	PropertyCompressionType = "CompressionType" // always Gzip
-	Gzip                    = "application/gzip"
-)
-
 // A compressor's tables take about a megabyte, which costs more to allocate than a small payload does to compress.
 var (
 	compressors = sync.Pool{New: func() any {
@@ -37,8 +29,8 @@ type decompressor struct {
 	in   *bufio.Reader
 }
 
-// Compress writes src to dst as one gzip member, even if src is empty, and returns the number of bytes written to dst.
-func Compress(dst io.Writer, src io.Reader) (n int64, err error) {
+// Compress writes src to dst as one gzip member, even if src is empty.
+func Compress(dst io.Writer, src io.Reader) (err error) {
 	buf := inputs.Get().(*[bufferSize]byte)
 	defer inputs.Put(buf)
 	// A small payload holds no compressor while it is still on its way.
@@ -49,14 +41,13 @@ func Compress(dst io.Writer, src io.Reader) (n int64, err error) {
 		start += read
 	}
 	if err != nil && !atEOF(err) {
-		return 0, err
+		return err
 	}
 	more := err == nil
 	c := compressors.Get().(*compressor)
 	defer compressors.Put(c)
 	defer c.out.Reset(nil)
-	counted := &countingWriter{w: dst}
-	c.out.Reset(counted)
+	c.out.Reset(dst)
 	c.gzip.Reset(c.out)
 	if _, err = c.gzip.Write(buf[:start]); err == nil && more {
 		_, err = io.CopyBuffer(c.gzip, src, buf[:])
@@ -67,18 +58,7 @@ func Compress(dst io.Writer, src io.Reader) (n int64, err error) {
 	if err == nil {
 		err = c.out.Flush()
 	}
-	return counted.n, err
-}
-
-type countingWriter struct {
-	w io.Writer
-	n int64
-}
-
-func (c *countingWriter) Write(p []byte) (int, error) {
-	n, err := c.w.Write(p)
-	c.n += int64(n)
-	return n, err
+	return err
 }
 
 // Decompress returns a reader of what the gzip members in src hold. Bad data gives a [*GzipError], here or from Read;
@@ -101,9 +81,9 @@ func Decompress(src io.Reader) (io.ReadCloser, error) {
 
 func badGzip(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return &GzipError{Reason: "it is cut short"}
+		return &GzipError{reason: "it is cut short"}
 	}
-	return &GzipError{Reason: err.Error()}
+	return &GzipError{reason: err.Error()}
 }
 
 type gunzipper struct {

@@ -34,8 +34,8 @@ func gunzip(src io.Reader) (string, error) {
 func TestGzipAgreesWithTheStandardLibrary(t *testing.T) {
 	for _, text := range []string{strings.Repeat("<Line>42</Line>", 50000), "", "x"} {
 		var out bytes.Buffer
-		if n, err := mime.Compress(&out, strings.NewReader(text)); err != nil || n != int64(out.Len()) || n > 5000 {
-			t.Errorf("n is %d for %d bytes, %v", n, out.Len(), err)
+		if err := mime.Compress(&out, strings.NewReader(text)); err != nil || out.Len() > 5000 {
+			t.Errorf("%d bytes become %d, %v", len(text), out.Len(), err)
 		}
 		if got := must(io.ReadAll(must(gzip.NewReader(&out)))); string(got) != text {
 			t.Errorf("compressed %d bytes, got back %d", len(text), len(got))
@@ -68,12 +68,12 @@ func TestBadGzipIsToldFromAFailingSource(t *testing.T) {
 
 func TestCompressPassesFailuresOn(t *testing.T) {
 	failure := errors.New("disk failure")
-	if _, err := mime.Compress(io.Discard, iotest.ErrReader(failure)); !errors.Is(err, failure) {
+	if err := mime.Compress(io.Discard, iotest.ErrReader(failure)); !errors.Is(err, failure) {
 		t.Errorf("a failing source: %v", err)
 	}
 	r, w := io.Pipe()
 	r.CloseWithError(failure)
-	if _, err := mime.Compress(w, strings.NewReader("x")); !errors.Is(err, failure) {
+	if err := mime.Compress(w, strings.NewReader("x")); !errors.Is(err, failure) {
 		t.Errorf("a failing destination: %v", err)
 	}
 }

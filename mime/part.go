@@ -6,7 +6,6 @@ import (
 	"io"
 	stdmime "mime"
 	"mime/quotedprintable"
-	"net/textproto"
 	"strings"
 )
 
@@ -17,10 +16,10 @@ type Part struct {
 	ContentType string // with its parameters, as sent; text/plain if an attachment has none (RFC 2045 §5.2)
 	MediaType   string // in lower case, without parameters
 	Charset     string // the charset parameter, if any
-	Header      textproto.MIMEHeader
 
-	content io.Reader
-	err     error
+	disposition string
+	content     io.Reader
+	err         error
 }
 
 // Read implements [io.Reader].
@@ -33,7 +32,7 @@ func (p *Part) Read(b []byte) (n int, err error) {
 
 // Filename is the name in Content-Disposition, or empty. It is the sender's text, and may hold a path.
 func (p *Part) Filename() string {
-	_, params, _ := stdmime.ParseMediaType(p.Header.Get("Content-Disposition"))
+	_, params, _ := stdmime.ParseMediaType(p.disposition)
 	return params["filename"]
 }
 
@@ -46,7 +45,7 @@ func newPart(block string, raw io.Reader) (*Part, error) {
 	p := &Part{
 		ContentID:   unbracket(header.Get("Content-Id")),
 		ContentType: cmp.Or(header.Get("Content-Type"), "text/plain"),
-		Header:      header,
+		disposition: header.Get("Content-Disposition"),
 		content:     raw,
 	}
 	mediaType, params, err := parseContentType(p.ContentType)

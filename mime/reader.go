@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/textproto"
 	"strings"
 )
 
@@ -51,8 +50,7 @@ func NewReader(body io.Reader, contentType string, opts Options) (*Reader, error
 	opts.MaxParts, opts.MaxHeaderBytes = cmp.Or(opts.MaxParts, 1000), cmp.Or(opts.MaxHeaderBytes, 64<<10)
 	if !strings.HasPrefix(mediaType, "multipart/") {
 		return &Reader{root: &Part{
-			ContentType: contentType, MediaType: mediaType, Charset: params["charset"],
-			Header: textproto.MIMEHeader{"Content-Type": {contentType}}, content: body,
+			ContentType: contentType, MediaType: mediaType, Charset: params["charset"], content: body,
 		}}, nil
 	}
 	boundary := strings.TrimRight(params["boundary"], " ")
@@ -151,7 +149,7 @@ func (r *Reader) next() (*Part, error) {
 // readPart reads the header after a delimiter.
 func (r *Reader) readPart() (part *Part, header string, err error) {
 	if r.parts++; r.parts > r.opts.MaxParts {
-		return nil, "", &LimitError{Limit: "MIME parts", Max: r.opts.MaxParts}
+		return nil, "", &LimitError{counted: "MIME parts", most: r.opts.MaxParts}
 	}
 	if header, err = r.scanner.header(r.opts.MaxHeaderBytes); err != nil {
 		return nil, "", err

@@ -96,7 +96,7 @@ func TestPartFields(t *testing.T) {
 	for body, outer := range map[string]string{"<e/>": contentType, edit("text/xml", contentType): related} {
 		p := must(must(mime.NewReader(strings.NewReader(body), outer, mime.Options{})).Root())
 		if p.ContentType != contentType || p.MediaType != "application/soap+xml" || p.Charset != "ISO-8859-1" ||
-			p.Header.Get("Content-Type") != contentType || string(must(io.ReadAll(p))) != "<e/>" {
+			string(must(io.ReadAll(p))) != "<e/>" {
 			t.Errorf("%s: %+v", outer, p)
 		}
 	}

@@ -167,7 +167,7 @@ func (s *scanner) header(limit int) (string, error) {
 			return string(block[:n]), nil
 		}
 		if len(block) > limit {
-			return "", &LimitError{Limit: "bytes of headers in a MIME part", Max: limit}
+			return "", &LimitError{counted: "bytes of headers in a MIME part", most: limit}
 		}
 	}
 }
@@ -193,5 +193,5 @@ func (s *scanner) skipPreamble(limit int) error {
 			return nil
 		}
 	}
-	return &LimitError{Limit: "bytes before the first MIME boundary", Max: limit}
+	return &LimitError{counted: "bytes before the first MIME boundary", most: limit}
 }

@@ -18,24 +18,24 @@ type Message struct {
 	// MediaType is the envelope's: application/soap+xml for SOAP 1.2, the default, or text/xml for SOAP 1.1.
 	// It may have parameters; charset=UTF-8 is added unless a charset is among them.
 	MediaType   string
-	Envelope    []byte
+	Envelope    []byte // the SOAP envelope, as XML
 	Attachments []Attachment
 }
 
 // Attachment is a part to send after the envelope.
 type Attachment struct {
-	ContentID   string // without angle brackets; must be a [ValidContentID]
-	ContentType string // the default is application/octet-stream
-	Filename    string // for Content-Disposition, if any (AS4 §5.1.9)
-	Size        int64  // exactly what Open gives
-	Open        func() (io.ReadCloser, error)
+	ContentID   string                        // without angle brackets; must be a [ValidContentID]
+	ContentType string                        // the default is application/octet-stream
+	Filename    string                        // for Content-Disposition, if any (AS4 §5.1.9)
+	Size        int64                         // exactly what Open gives
+	Open        func() (io.ReadCloser, error) // called at most once for each Body, when the part is reached
 }
 
 // Body is an encoded message, to be read once and closed. It opens each attachment when its turn comes and closes it
 // before the next. If one fails or differs from its Size, Read fails before the closing boundary.
 type Body struct {
-	ContentType   string
-	ContentLength int64
+	ContentType   string // for the HTTP header
+	ContentLength int64  // exactly what Read gives
 
 	mu       sync.Mutex // net/http may call Close during a Read
 	segments []io.Reader

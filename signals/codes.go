@@ -39,33 +39,6 @@ const (
 	DecompressionFailure Code = "EBMS:0303"
 )
 
-// Codes of ebMS3 Part 2: multi-hop, bundling, splitting and alternate exchange patterns.
-const (
-	RoutingFailure            Code = "EBMS:0020"
-	MPCCapacityExceeded       Code = "EBMS:0021"
-	MessagePersistenceTimeout Code = "EBMS:0022"
-	MessageExpired            Code = "EBMS:0023"
-	BundlingError             Code = "EBMS:0030"
-	RelatedMessageFailed      Code = "EBMS:0031"
-	BadFragmentGroup          Code = "EBMS:0040"
-	DuplicateMessageSize      Code = "EBMS:0041"
-	DuplicateFragmentCount    Code = "EBMS:0042"
-	DuplicateMessageHeader    Code = "EBMS:0043"
-	DuplicateAction           Code = "EBMS:0044"
-	DuplicateCompressionInfo  Code = "EBMS:0045"
-	DuplicateFragment         Code = "EBMS:0046"
-	BadFragmentStructure      Code = "EBMS:0047"
-	BadFragmentNum            Code = "EBMS:0048"
-	BadFragmentCount          Code = "EBMS:0049"
-	FragmentSizeExceeded      Code = "EBMS:0050"
-	ReceiveIntervalExceeded   Code = "EBMS:0051"
-	BadProperties             Code = "EBMS:0052"
-	HeaderMismatch            Code = "EBMS:0053"
-	OutOfStorageSpace         Code = "EBMS:0054"
-	DecompressionError        Code = "EBMS:0055"
-	ResponseUsingAlternateMEP Code = "EBMS:0060"
-)
-
 // Severity says whether an Error ended the processing of a message (ebMS3 §6.2.5).
 type Severity string
 
@@ -106,42 +79,38 @@ var catalogue = map[Code]struct {
 	MissingReceipt:               {"MissingReceipt", Failure, communication},
 	InvalidReceipt:               {"InvalidReceipt", Failure, communication},
 	DecompressionFailure:         {"DecompressionFailure", Failure, communication},
-	RoutingFailure:               {"RoutingFailure", Failure, processing},
-	MPCCapacityExceeded:          {"MPCCapacityExceeded", Failure, processing},
-	MessagePersistenceTimeout:    {"MessagePersistenceTimeout", Failure, processing},
-	MessageExpired:               {"MessageExpired", Warning, processing},
-	BundlingError:                {"BundlingError", Failure, content},
-	RelatedMessageFailed:         {"RelatedMessageFailed", Failure, processing},
-	BadFragmentGroup:             {"BadFragmentGroup", Failure, content},
-	DuplicateMessageSize:         {"DuplicateMessageSize", Failure, content},
-	DuplicateFragmentCount:       {"DuplicateFragmentCount", Failure, content},
-	DuplicateMessageHeader:       {"DuplicateMessageHeader", Failure, content},
-	DuplicateAction:              {"DuplicateAction", Failure, content},
-	DuplicateCompressionInfo:     {"DuplicateCompressionInfo", Failure, content},
-	DuplicateFragment:            {"DuplicateFragment", Failure, content},
-	BadFragmentStructure:         {"BadFragmentStructure", Failure, unpackaging},
-	BadFragmentNum:               {"BadFragmentNum", Failure, content},
-	BadFragmentCount:             {"BadFragmentCount", Failure, content},
-	FragmentSizeExceeded:         {"FragmentSizeExceeded", Warning, unpackaging},
-	ReceiveIntervalExceeded:      {"ReceiveIntervalExceeded", Failure, unpackaging},
-	BadProperties:                {"BadProperties", Warning, unpackaging},
-	HeaderMismatch:               {"HeaderMismatch", Failure, unpackaging},
-	OutOfStorageSpace:            {"OutOfStorageSpace", Failure, unpackaging},
-	DecompressionError:           {"DecompressionError", Failure, processing},
-	ResponseUsingAlternateMEP:    {"ResponseUsingAlternateMEP", Warning, processing},
+
+	// Of ebMS3 Part 2, which a partner may send.
+	"EBMS:0020": {"RoutingFailure", Failure, processing},
+	"EBMS:0021": {"MPCCapacityExceeded", Failure, processing},
+	"EBMS:0022": {"MessagePersistenceTimeout", Failure, processing},
+	"EBMS:0023": {"MessageExpired", Warning, processing},
+	"EBMS:0030": {"BundlingError", Failure, content},
+	"EBMS:0031": {"RelatedMessageFailed", Failure, processing},
+	"EBMS:0040": {"BadFragmentGroup", Failure, content},
+	"EBMS:0041": {"DuplicateMessageSize", Failure, content},
+	"EBMS:0042": {"DuplicateFragmentCount", Failure, content},
+	"EBMS:0043": {"DuplicateMessageHeader", Failure, content},
+	"EBMS:0044": {"DuplicateAction", Failure, content},
+	"EBMS:0045": {"DuplicateCompressionInfo", Failure, content},
+	"EBMS:0046": {"DuplicateFragment", Failure, content},
+	"EBMS:0047": {"BadFragmentStructure", Failure, unpackaging},
+	"EBMS:0048": {"BadFragmentNum", Failure, content},
+	"EBMS:0049": {"BadFragmentCount", Failure, content},
+	"EBMS:0050": {"FragmentSizeExceeded", Warning, unpackaging},
+	"EBMS:0051": {"ReceiveIntervalExceeded", Failure, unpackaging},
+	"EBMS:0052": {"BadProperties", Warning, unpackaging},
+	"EBMS:0053": {"HeaderMismatch", Failure, unpackaging},
+	"EBMS:0054": {"OutOfStorageSpace", Failure, unpackaging},
+	"EBMS:0055": {"DecompressionError", Failure, processing},
+	"EBMS:0060": {"ResponseUsingAlternateMEP", Warning, processing},
 }
 
-// ShortDescription is the code's name in the catalogue, or "" if it is not there.
-func (c Code) ShortDescription() string { return catalogue[c].short }
+// severity is the recommended one; Failure for a code that is not in the catalogue.
+func (c Code) severity() Severity { return cmp.Or(catalogue[c].severity, Failure) }
 
-// Severity is the code's recommended severity; Failure if it is not in the catalogue.
-func (c Code) Severity() Severity { return cmp.Or(catalogue[c].severity, Failure) }
-
-// Category is the code's category, or "" if it is not in the catalogue.
-func (c Code) Category() string { return catalogue[c].category }
-
-// Origin names the module that raises the code: "ebMS", "security" or "reliability".
-func (c Code) Origin() string {
+// origin names the module that raises the code (ebMS3 §6.2.2).
+func (c Code) origin() string {
 	switch {
 	case strings.HasPrefix(string(c), "EBMS:01"):
 		return "security"

@@ -20,7 +20,8 @@ const (
 	namespaceMSH  = "urn:msh:1"
 )
 
-// Receipt is an eb:Receipt (AS4 §5.1.8). One to be sent needs either field; a parsed one may have neither.
+// Receipt is an eb:Receipt (AS4 §5.1.8). One to be sent needs NonRepudiation or UserMessage; a parsed one may
+// have neither.
 type Receipt struct {
 	// NonRepudiation repeats the references of the received message's signature.
 	NonRepudiation []Reference
@@ -33,32 +34,33 @@ type Receipt struct {
 
 // Reference is a ds:Reference: one signed part and its digest.
 type Reference struct {
-	URI          string
-	DigestMethod string
-	Digest       []byte
-	// Element is where the reference was read from, if anywhere. A Receipt repeats it whole, transforms included.
-	Element *etree.Element
+	URI          string // #id of an element, or the cid: URL of an attachment
+	DigestMethod string // the algorithm's URI
+	Digest       []byte // in a parsed Receipt, nil if it cannot be read
+
+	source *etree.Element // where it was read from, if anywhere; a Receipt repeats that whole, transforms included
 }
 
 // NewReceipt returns a non-repudiation Receipt for the ds:Reference elements of a verified signature.
+// It repeats each of them whole, so their document must not change until the Receipt is written.
 func NewReceipt(references []*etree.Element) (*Receipt, error) {
 	r := &Receipt{NonRepudiation: make([]Reference, len(references))}
 	for i, el := range references {
 		var err error
-		if r.NonRepudiation[i], err = ParseReference(el); err != nil {
+		if r.NonRepudiation[i], err = parseReference(el); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
 }
 
-// ParseReference reads a ds:Reference. With an error it returns what could be read, but no Digest.
-func ParseReference(el *etree.Element) (Reference, error) {
+// parseReference reads a ds:Reference. With an error it returns what could be read, but no Digest.
+func parseReference(el *etree.Element) (Reference, error) {
 	f := &soap.Fields{Namespace: el.NamespaceURI(), Top: el}
 	ref := Reference{
 		URI:          soap.PlainAttr(el, "URI"),
 		DigestMethod: soap.PlainAttr(f.Required(el, "DigestMethod"), "Algorithm"),
-		Element:      el,
+		source:       el,
 	}
 	value := strings.Join(strings.Fields(soap.Text(f.Required(el, "DigestValue"))), "")
 	digest, err := base64.StdEncoding.DecodeString(value)
@@ -83,7 +85,7 @@ func parseReceipt(f *soap.Fields, el *etree.Element) *Receipt {
 			for child := range part.ChildElementsSeq() {
 				// Some products lose the namespace when they copy a reference.
 				if soap.Is(child, namespaceDS, "Reference") || soap.Is(child, "", "Reference") {
-					ref, _ := ParseReference(child) // Check reports a reference that has no digest
+					ref, _ := parseReference(child) // Check reports a reference that has no digest
 					r.NonRepudiation = append(r.NonRepudiation, ref)
 				}
 			}
@@ -111,8 +113,8 @@ func (r *Receipt) write(el *etree.Element) {
 }
 
 func (ref Reference) element() *etree.Element {
-	if ref.Element != nil {
-		return soap.Extract(ref.Element)
+	if ref.source != nil {
+		return soap.Extract(ref.source)
 	}
 	el := etree.NewElement("ds:Reference")
 	el.CreateAttr("xmlns:ds", namespaceDS)

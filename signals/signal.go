@@ -1,5 +1,6 @@
 // Package signals reads and writes the ebMS 3.0 signal messages (PullRequest, Receipt and Error), and holds the
-// catalogue of error codes.
+// catalogue of error codes. It works on the elements of github.com/beevik/etree, and leaves the SOAP envelope and
+// its signature to the caller.
 package signals
 
 import (
@@ -17,7 +18,7 @@ const Namespace = "http://docs.oasis-open.org/ebxml-msg/ebms/v3.0/ns/core/200704
 // Signal is an eb:SignalMessage (ebMS3 §5.2.3). It normally holds one of PullRequest, Receipt and Errors.
 type Signal struct {
 	MessageID      string
-	RefToMessageID string
+	RefToMessageID string // of the message that it answers; empty in a PullRequest
 	Timestamp      time.Time
 
 	PullRequest *PullRequest

@@ -29,6 +29,14 @@ const (
 	NextMSH = "http://docs.oasis-open.org/ebxml-msg/ebms/v3.0/ns/part2/200811/nextmsh"
 )
 
+// The part properties that describe a payload, and the one compression type (AS4 §3.1).
+const (
+	PropertyMimeType        = "MimeType"        // the payload's media type before compression
+	PropertyCharacterSet    = "CharacterSet"    // the character set of an XML payload
+	PropertyCompressionType = "CompressionType" // always Gzip
+	Gzip                    = "application/gzip"
+)
+
 // MaxMessageID is the most bytes that a MessageId or RefToMessageId may have. It is a key in the store.
 const MaxMessageID = 1000
 

@@ -217,7 +217,7 @@ func (v *verifier) verifyPayload(s *signed, info ebms.PartInfo) (Payload, error)
 		return payload, err
 	}
 	err = v.with(p.File, func(r io.Reader) (err error) {
-		if info.Property(mime.PropertyCompressionType) != "" {
+		if info.Property(ebms.PropertyCompressionType) != "" {
 			if r, err = mime.Decompress(r); err != nil {
 				return err
 			}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"example.com/msh/internal/ebms"
-	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/store"
 )
@@ -69,7 +68,7 @@ func wireProperties(list []store.Property) []ebms.Property {
 // shownProperties leaves out CompressionType, which is a matter between the gateways (eDelivery AS4 1.15, Compression).
 func shownProperties(list []ebms.Property) (shown []store.Property) {
 	for _, p := range list {
-		if p.Name != mime.PropertyCompressionType {
+		if p.Name != ebms.PropertyCompressionType {
 			shown = append(shown, store.Property(p))
 		}
 	}

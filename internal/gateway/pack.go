@@ -82,10 +82,10 @@ func (p *packing) add(given Payload, field string) error {
 	content := io.TeeReader(p.size.reader(given.Content), measured)
 	switch {
 	case payload.InBody:
-		err = p.putInBody(io.TeeReader(content, blob), info.Property(mime.PropertyCharacterSet), field)
-		info.Properties = slices.DeleteFunc(info.Properties, func(p ebms.Property) bool { return p.Name == mime.PropertyCharacterSet })
+		err = p.putInBody(io.TeeReader(content, blob), info.Property(ebms.PropertyCharacterSet), field)
+		info.Properties = slices.DeleteFunc(info.Properties, func(p ebms.Property) bool { return p.Name == ebms.PropertyCharacterSet })
 	case payload.Compressed:
-		_, err = mime.Compress(blob, content)
+		err = mime.Compress(blob, content)
 	default:
 		_, err = io.Copy(blob, content)
 	}
@@ -113,10 +113,10 @@ func (p *packing) describe(given Payload, field string) (payload store.Payload, 
 		return payload, info, err
 	}
 	info.Properties = wireProperties(given.Properties)
-	if info.Property(mime.PropertyCompressionType) != "" {
+	if info.Property(ebms.PropertyCompressionType) != "" {
 		return payload, info, invalid(field+".properties", "CompressionType is set by the gateway, as the P-Mode's compress says")
 	}
-	contentType := cmp.Or(info.Property(mime.PropertyMimeType), given.ContentType, octetStream)
+	contentType := cmp.Or(info.Property(ebms.PropertyMimeType), given.ContentType, octetStream)
 	mediaType, params, err := stdmime.ParseMediaType(contentType)
 	if err != nil || !mime.ValidContentType(contentType) {
 		return payload, info, invalid(field+".content_type", "%q is not a media type such as application/xml", contentType)
@@ -128,10 +128,10 @@ func (p *packing) describe(given Payload, field string) (payload store.Payload, 
 	}
 	charset := params["charset"]
 	delete(params, "charset")
-	setDefault(mime.PropertyMimeType, stdmime.FormatMediaType(mediaType, params))
-	setDefault(mime.PropertyCharacterSet, charset)
+	setDefault(ebms.PropertyMimeType, stdmime.FormatMediaType(mediaType, params))
+	setDefault(ebms.PropertyCharacterSet, charset)
 	if payload.ContentType, err = contentTypeOf(info, ""); err != nil {
-		return payload, info, invalid(field+".content_type", "%q is not a character set", info.Property(mime.PropertyCharacterSet))
+		return payload, info, invalid(field+".content_type", "%q is not a character set", info.Property(ebms.PropertyCharacterSet))
 	}
 	if payload.Filename = given.Filename; len(given.Filename) > 255 || !soap.ValidText(given.Filename) {
 		return payload, info, invalid(field+".filename", "it must be text of at most 255 bytes")
@@ -148,8 +148,8 @@ func (p *packing) describe(given Payload, field string) (payload store.Payload, 
 	}
 	info.Href, payload.PartType = mime.URL(payload.ContentID), payload.ContentType
 	if payload.Compressed = p.leg.Compress; payload.Compressed {
-		setDefault(mime.PropertyCompressionType, mime.Gzip)
-		payload.PartType = mime.Gzip
+		setDefault(ebms.PropertyCompressionType, ebms.Gzip)
+		payload.PartType = ebms.Gzip
 	}
 	return payload, info, nil
 }

@@ -72,11 +72,11 @@ func (in *incoming) unpack(parts attachments) (store.Reception, error) {
 
 func (u *unpacking) addAttachment(info ebms.PartInfo, id string, part *attachment) (err error) {
 	payload := store.Payload{ContentID: id, PartType: clip(part.contentType), Filename: soap.SafeText(clip(part.filename))}
-	switch compression := info.Property(mime.PropertyCompressionType); {
+	switch compression := info.Property(ebms.PropertyCompressionType); {
 	case compression == "":
-	case !strings.EqualFold(compression, mime.Gzip):
-		return refuse(signals.ValueInconsistent, "PartInfo %q: CompressionType must be %s (AS4 §3.1)", info.Href, mime.Gzip)
-	case info.Property(mime.PropertyMimeType) == "":
+	case !strings.EqualFold(compression, ebms.Gzip):
+		return refuse(signals.ValueInconsistent, "PartInfo %q: CompressionType must be %s (AS4 §3.1)", info.Href, ebms.Gzip)
+	case info.Property(ebms.PropertyMimeType) == "":
 		return refuse(signals.ValueInconsistent, "PartInfo %q: a compressed part needs a MimeType property (AS4 §3.1)", info.Href)
 	default:
 		payload.Compressed = true
@@ -114,7 +114,7 @@ func (u *unpacking) addBodyPayload(info ebms.PartInfo) error {
 	}
 	u.essence = append(u.essence, canonical.sum())
 	contentType := "application/xml"
-	if named, _, err := stdmime.ParseMediaType(info.Property(mime.PropertyMimeType)); err == nil {
+	if named, _, err := stdmime.ParseMediaType(info.Property(ebms.PropertyMimeType)); err == nil {
 		contentType = named // without a charset: the document is UTF-8 now
 	}
 	return u.add(info, store.Payload{ContentType: contentType, InBody: true}, blob)
@@ -141,11 +141,11 @@ func (u *unpacking) add(info ebms.PartInfo, payload store.Payload, blob *store.B
 
 // contentTypeOf trusts the part properties, which are signed, over the MIME header, which is not.
 func contentTypeOf(info ebms.PartInfo, partType string) (string, error) {
-	mediaType, params, err := stdmime.ParseMediaType(cmp.Or(info.Property(mime.PropertyMimeType), partType))
+	mediaType, params, err := stdmime.ParseMediaType(cmp.Or(info.Property(ebms.PropertyMimeType), partType))
 	if err != nil || !strings.Contains(mediaType, "/") {
 		mediaType, params = octetStream, map[string]string{}
 	}
-	if charset := info.Property(mime.PropertyCharacterSet); charset != "" {
+	if charset := info.Property(ebms.PropertyCharacterSet); charset != "" {
 		if !knownCharset(charset) {
 			return "", refuse(signals.ValueInconsistent, "PartInfo %q: CharacterSet %q is no character set (AS4 §3.1)", info.Href, charset)
 		}
