@@ -93,32 +93,32 @@ func TestFaultyUserMessages(t *testing.T) {
 	for _, c := range []struct {
 		pattern, replacement string
 		code                 signals.Code
-		field, messageID     string
+		field                string
 	}{
-		{`<eb:Messaging.*</eb:Messaging>`, "$0$0", header, "Messaging", ""},
-		{`</eb:PayloadInfo>`, strings.Repeat("<a/>", 50_000) + "$0", header, "Messaging", ""},
-		{`S:mustUnderstand`, `S:role="urn:other" $0`, header, "Messaging", ""},
-		{`<eb:UserMessage.*</eb:UserMessage>`, "", header, "Messaging", ""},
-		{`<eb:UserMessage.*</eb:UserMessage>`, "$0$0", header, "UserMessage", "m@a"},
-		{`<eb:MessageInfo.*</eb:MessageInfo>`, "", header, "UserMessage/MessageInfo", ""},
-		{`<eb:MessageId.*</eb:MessageId>`, "$0$0", header, "UserMessage/MessageInfo/MessageId", "m@a"},
-		{`m@a`, " ", header, "UserMessage/MessageInfo/MessageId", ""},
-		{`m@a`, "m&#10;a", header, "UserMessage/MessageInfo/MessageId", ""},
-		{`m@a`, strings.Repeat("m", ebms.MaxMessageID+1), header, "UserMessage/MessageInfo/MessageId", ""},
-		{`2020-02-03T`, "", header, "UserMessage/MessageInfo/Timestamp", "m@a"},
-		{`<eb:From.*</eb:From>`, "$0$0", header, "UserMessage/PartyInfo/From", "m@a"},
-		{`<eb:PartyId>urn:b</eb:PartyId>`, "", header, "UserMessage/PartyInfo/To/PartyId", "m@a"},
-		{`Seller`, "", header, "UserMessage/PartyInfo/From/Role", "m@a"},
-		{`<eb:Action>`, `<eb:Action xmlns:eb="urn:other">`, header, "UserMessage/CollaborationInfo/Action", "m@a"},
-		{`<eb:ConversationId/>`, "", header, "UserMessage/CollaborationInfo/ConversationId", "m@a"},
-		{`urn:s<`, "no URI<", value, "UserMessage/CollaborationInfo/Service", "m@a"},
-		{`>Do<`, ">" + ebms.TestAction + "<", value, "UserMessage/CollaborationInfo/Action", "m@a"},
-		{`<eb:PayloadInfo.*</eb:PayloadInfo>`, "$0$0", header, "UserMessage/PayloadInfo", "m@a"},
-		{`<eb:PartInfo.*</eb:PartInfo>`, "$0$0", value, "UserMessage/PayloadInfo/PartInfo/@href", "m@a"},
-		{` name="n"`, "", header, "UserMessage/PayloadInfo/PartInfo/PartProperties/Property", "m@a"},
+		{`<eb:Messaging.*</eb:Messaging>`, "$0$0", header, "Messaging"},
+		{`</eb:PayloadInfo>`, strings.Repeat("<a/>", 50_000) + "$0", header, "Messaging"},
+		{`S:mustUnderstand`, `S:role="urn:other" $0`, header, "Messaging"},
+		{`<eb:UserMessage.*</eb:UserMessage>`, "", header, "Messaging"},
+		{`<eb:UserMessage.*</eb:UserMessage>`, "$0$0", header, "UserMessage"},
+		{`<eb:MessageInfo.*</eb:MessageInfo>`, "", header, "UserMessage/MessageInfo"},
+		{`<eb:MessageId.*</eb:MessageId>`, "$0$0", header, "UserMessage/MessageInfo/MessageId"},
+		{`m@a`, " ", header, "UserMessage/MessageInfo/MessageId"},
+		{`m@a`, "m&#10;a", header, "UserMessage/MessageInfo/MessageId"},
+		{`m@a`, strings.Repeat("m", ebms.MaxMessageID+1), header, "UserMessage/MessageInfo/MessageId"},
+		{`2020-02-03T`, "", header, "UserMessage/MessageInfo/Timestamp"},
+		{`<eb:From.*</eb:From>`, "$0$0", header, "UserMessage/PartyInfo/From"},
+		{`<eb:PartyId>urn:b</eb:PartyId>`, "", header, "UserMessage/PartyInfo/To/PartyId"},
+		{`Seller`, "", header, "UserMessage/PartyInfo/From/Role"},
+		{`<eb:Action>`, `<eb:Action xmlns:eb="urn:other">`, header, "UserMessage/CollaborationInfo/Action"},
+		{`<eb:ConversationId/>`, "", header, "UserMessage/CollaborationInfo/ConversationId"},
+		{`urn:s<`, "no URI<", value, "UserMessage/CollaborationInfo/Service"},
+		{`>Do<`, ">" + ebms.TestAction + "<", value, "UserMessage/CollaborationInfo/Action"},
+		{`<eb:PayloadInfo.*</eb:PayloadInfo>`, "$0$0", header, "UserMessage/PayloadInfo"},
+		{`<eb:PartInfo.*</eb:PartInfo>`, "$0$0", value, "UserMessage/PayloadInfo/PartInfo/@href"},
+		{` name="n"`, "", header, "UserMessage/PayloadInfo/PartInfo/PartProperties/Property"},
 	} {
 		_, err := read(t, edited(t, c.pattern, c.replacement, user))
-		if got, ok := errors.AsType[*ebms.Error](err); !ok || got.Code != c.code || got.Field != c.field || got.MessageID != c.messageID {
+		if got, ok := errors.AsType[*ebms.Error](err); !ok || got.Code != c.code || got.Field != c.field {
 			t.Errorf("%s: got %#v", c.pattern, err)
 		}
 	}
@@ -134,7 +134,7 @@ func TestFaultySignals(t *testing.T) {
 		{`<eb:RefToMessageId.*</eb:RefToMessageId>`, "", "RefToMessageId is missing"},
 	} {
 		_, err := read(t, edited(t, c.pattern, c.replacement, nil, receipt))
-		if got, ok := errors.AsType[*ebms.Error](err); !ok || got.MessageID != "r@a" || !strings.Contains(got.Error(), c.want) {
+		if got, ok := errors.AsType[*ebms.Error](err); !ok || !strings.Contains(got.Error(), c.want) {
 			t.Errorf("got %#v, want %q", err, c.want)
 		}
 	}

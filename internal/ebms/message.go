@@ -51,7 +51,7 @@ type Messaging struct {
 
 // UserMessage is an eb:UserMessage. An empty optional field is an absent one.
 type UserMessage struct {
-	MPC            string // see Channel
+	MPC            string // empty means DefaultMPC
 	MessageID      string
 	RefToMessageID string
 	Timestamp      time.Time
@@ -91,22 +91,14 @@ type PartInfo struct {
 	Properties []Property
 }
 
-// Channel is the message's MPC, or the default one if it names none.
-func (u *UserMessage) Channel() string { return cmp.Or(u.MPC, DefaultMPC) }
-
 // IsTest reports whether the message is for the test service.
 func (u *UserMessage) IsTest() bool { return u.Service.Value == TestService }
 
-// Property returns the trimmed value of the first message property of this name, or "".
-func (u *UserMessage) Property(name string) string { return lookup(u.Properties, name) }
-
 // Property returns the trimmed value of the first part property of this name, or "".
-func (p PartInfo) Property(name string) string { return lookup(p.Properties, name) }
-
-func lookup(properties []Property, name string) string {
-	for _, p := range properties {
-		if p.Name == name {
-			return strings.TrimSpace(p.Value)
+func (p PartInfo) Property(name string) string {
+	for _, property := range p.Properties {
+		if property.Name == name {
+			return strings.TrimSpace(property.Value)
 		}
 	}
 	return ""

@@ -35,7 +35,7 @@ func Read(env *soap.Envelope) (*Messaging, error) {
 	for _, el := range soap.Children(m.Element, Namespace, "UserMessage") {
 		user, fault := readUserMessage(el)
 		m.UserMessages = append(m.UserMessages, user)
-		m.note(fault, user.MessageID)
+		m.note(fault)
 	}
 	for _, el := range soap.Children(m.Element, Namespace, "SignalMessage") {
 		signal, err := signals.Parse(el)
@@ -44,7 +44,7 @@ func Read(env *soap.Envelope) (*Messaging, error) {
 			return nil, invalid("SignalMessage", err.Error())
 		}
 		m.Signals = append(m.Signals, signal)
-		m.note(fault, signal.MessageID)
+		m.note(fault)
 	}
 	return m, nil
 }
@@ -57,9 +57,9 @@ func countElements(el *etree.Element) int {
 	return n
 }
 
-func (m *Messaging) note(fault *soap.FieldError, messageID string) {
+func (m *Messaging) note(fault *soap.FieldError) {
 	if fault != nil && m.fault == nil {
-		m.fault = invalid(fault.Field, fault.Problem).about(messageID)
+		m.fault = invalid(fault.Field, fault.Problem)
 	}
 }
 

@@ -12,10 +12,9 @@ import (
 
 // Error is a fault in a header. Its text is safe to send to the partner.
 type Error struct {
-	Code      signals.Code
-	Field     string // a path of local names, as in "UserMessage/CollaborationInfo/Service"
-	Problem   string
-	MessageID string // of the message at fault, if it has a usable one
+	Code    signals.Code
+	Field   string // a path of local names, as in "UserMessage/CollaborationInfo/Service"
+	Problem string
 }
 
 func (e *Error) Error() string { return e.Field + " " + e.Problem }
@@ -26,14 +25,6 @@ func invalid(field, problem string) *Error {
 
 func inconsistent(field, problem string) *Error {
 	return &Error{Code: signals.ValueInconsistent, Field: field, Problem: problem}
-}
-
-// about notes the message at fault. It passes nil through.
-func (e *Error) about(messageID string) *Error {
-	if e != nil && checkID("", messageID) == nil {
-		e.MessageID = messageID
-	}
-	return e
 }
 
 func (e *Error) orNil() error {
@@ -53,7 +44,7 @@ func (m *Messaging) Validate() error {
 		fault = cmp.Or(fault, user.check())
 	}
 	for _, signal := range m.Signals {
-		fault = cmp.Or(fault, checkSignal(signal).about(signal.MessageID))
+		fault = cmp.Or(fault, checkSignal(signal))
 	}
 	return fault.orNil()
 }
@@ -64,12 +55,12 @@ func (m *Messaging) checkBundle() *Error {
 		return invalid("Messaging", "holds neither a UserMessage nor a SignalMessage")
 	}
 	if len(m.UserMessages) > 1 {
-		return invalid("UserMessage", "occurs more than once; send each in a message of its own").about(m.UserMessages[0].MessageID)
+		return invalid("UserMessage", "occurs more than once; send each in a message of its own")
 	}
 	var pull, receipt, errors bool
 	for _, s := range m.Signals {
 		if pull && s.PullRequest != nil || receipt && s.Receipt != nil || errors && len(s.Errors) > 0 {
-			return invalid("SignalMessage", "occurs more than once with the same kind of signal").about(s.MessageID)
+			return invalid("SignalMessage", "occurs more than once with the same kind of signal")
 		}
 		pull, receipt, errors = pull || s.PullRequest != nil, receipt || s.Receipt != nil, errors || len(s.Errors) > 0
 	}
@@ -115,7 +106,7 @@ func (u *UserMessage) check() *Error {
 	case u.Action == TestAction && !u.IsTest(): // ebMS3 §5.2.2.9
 		fault = inconsistent(collaboration+"Action", "is the test action, which needs the service "+TestService)
 	}
-	return fault.about(u.MessageID)
+	return fault
 }
 
 func (p Party) check(idField, roleField string) *Error {

@@ -19,7 +19,7 @@ func FuzzSecurityHeader(f *testing.F) {
 	}
 	f.Add(send(f, signingWith("p256"), encryptingFor("x25519"), testParts()...).envelope)
 	env := parse(plainEnvelope)
-	must(AddTimestamp(env, noon, time.Minute))
+	must(addTimestamp(env, noon, time.Minute))
 	must(AddUsernameToken(env, UsernameOptions{Role: RoleEbMS, Username: "u", Password: "p", Digest: true}))
 	f.Add(string(env.Bytes()))
 	want := canonicalOrder(env)

@@ -19,9 +19,6 @@ type Policy struct {
 	Agreements    []string
 	KDFs          []string
 
-	SignerReferences    []KeyReference
-	RecipientReferences []KeyReference
-
 	AllowSHA1  bool // where Signatures or Digests is empty
 	AllowCBC   bool // where Encryptions is empty
 	MinRSABits int  // of the signer's key; 2048 if zero
@@ -59,8 +56,7 @@ func (h *Header) Enforce(p Policy) error {
 func (p *Policy) checkSignature(s *signature) error {
 	err := cmp.Or(
 		allow(p.Signatures, "signature algorithm", s.method),
-		allowWeak(p.Signatures, s.algorithm.hash == crypto.SHA1 && !p.AllowSHA1, "signature algorithm", s.method),
-		allow(p.SignerReferences, "reference to the signer's certificate", s.key.form))
+		allowWeak(p.Signatures, s.algorithm.hash == crypto.SHA1 && !p.AllowSHA1, "signature algorithm", s.method))
 	for _, ref := range s.references {
 		err = cmp.Or(err,
 			allow(p.Digests, "digest algorithm", ref.DigestMethod),
@@ -70,9 +66,7 @@ func (p *Policy) checkSignature(s *signature) error {
 }
 
 func (p *Policy) checkKey(key *encryptedKey) error {
-	err := cmp.Or(
-		allow(p.KeyTransports, "key transport algorithm", key.method),
-		allow(p.RecipientReferences, "reference to the recipient's certificate", key.recipient.form))
+	err := allow(p.KeyTransports, "key transport algorithm", key.method)
 	if key.agreement != nil {
 		return cmp.Or(err,
 			allow(p.Agreements, "key agreement algorithm", key.agreement.method),
@@ -83,9 +77,9 @@ func (p *Policy) checkKey(key *encryptedKey) error {
 		allow(p.MGFs, "RSA-OAEP mask generation function", key.transport.mgf))
 }
 
-func allow[T ~string](list []T, what string, value T) error {
+func allow(list []string, what, value string) error {
 	if len(list) > 0 && !slices.Contains(list, value) {
-		return &PolicyError{What: what, Value: string(value)}
+		return &PolicyError{What: what, Value: value}
 	}
 	return nil
 }

@@ -229,8 +229,6 @@ func TestPolicy(t *testing.T) {
 		{"mgf1p", Policy{KeyTransports: []string{RSAOAEP}}, RSAOAEPMGF1P},
 		{"mgf1p", Policy{OAEPDigests: []string{SHA256}}, SHA1},
 		{"mgf1p-sha256", Policy{OAEPDigests: []string{SHA256}, MGFs: []string{MGF1SHA256}}, MGF1SHA1},
-		{"rsa-issuer-serial", Policy{SignerReferences: []KeyReference{BinaryToken}}, string(IssuerSerial)},
-		{"rsa-x509-ski", Policy{RecipientReferences: []KeyReference{SubjectKeyID}}, string(X509SKI)},
 		{"rsa1024", Policy{}, "1024"},
 		{"rsa1024", Policy{MinRSABits: 1024}, ""},
 	} {

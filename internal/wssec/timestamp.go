@@ -15,14 +15,6 @@ type Timestamp struct {
 	Element          *etree.Element // to ask whether the signature covers it
 }
 
-// AddTimestamp adds a wsu:Timestamp to the Security header, and returns it so that it can be signed.
-func AddTimestamp(env *soap.Envelope, created time.Time, lifetime time.Duration) (*etree.Element, error) {
-	el := newElement("wsu:Timestamp", "wsu:Id", newID("TS"))
-	add(el, "wsu:Created").SetText(soap.FormatTime(created))
-	add(el, "wsu:Expires").SetText(soap.FormatTime(created.Add(lifetime)))
-	return el, prepend(env, "", el)
-}
-
 // Check refuses a message that has expired or comes from the future, allowing the clocks to differ by skew.
 // A nil Timestamp passes.
 func (t *Timestamp) Check(now time.Time, skew time.Duration) error {

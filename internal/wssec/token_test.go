@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/beevik/etree"
+
+	"example.com/msh/internal/soap"
 	"example.com/msh/internal/testenv"
 )
 
@@ -13,7 +16,7 @@ var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 
 func TestTimestamp(t *testing.T) {
 	env := parse(plainEnvelope)
-	must(AddTimestamp(env, noon.In(time.FixedZone("", 3600)), 5*time.Minute))
+	must(addTimestamp(env, noon.In(time.FixedZone("", 3600)), 5*time.Minute))
 	m := message{envelope: string(env.Bytes())}
 	for _, m := range []message{m, edit(t, m, `12:05:00.000Z`, `13:05:00+01:00`), edit(t, m, `12:05:00.000Z`, `12:05:00 `)} {
 		timestamp := must(Read(parse(m.envelope))).Timestamp
@@ -66,4 +69,12 @@ func TestPasswordDigestByOpenSSL(t *testing.T) {
 	if err := token.Verify("u", "pässword"); err != nil || string(token.Nonce) != "nonce" || !token.Created.Equal(noon) {
 		t.Errorf("%v: %+v", err, token)
 	}
+}
+
+// addTimestamp writes a wsu:Timestamp, as some partners do.
+func addTimestamp(env *soap.Envelope, created time.Time, lifetime time.Duration) (*etree.Element, error) {
+	el := newElement("wsu:Timestamp", "wsu:Id", newID("TS"))
+	add(el, "wsu:Created").SetText(soap.FormatTime(created))
+	add(el, "wsu:Expires").SetText(soap.FormatTime(created.Add(lifetime)))
+	return el, prepend(env, "", el)
 }
