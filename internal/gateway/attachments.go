@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -117,6 +118,15 @@ func (in *incoming) verifyContent(parts attachments) error {
 		}
 	}
 	return nil
+}
+
+// hidePadding makes bad gzip a failure to decrypt where no digest was checked first. Any other answer would show
+// that the CBC padding was good.
+func (in *incoming) hidePadding(err error) error {
+	if is[*mime.GzipError](err) && in.signer == nil && in.security.UsesCBC() {
+		return fmt.Errorf("%w: %w", wssec.ErrDecryption, err)
+	}
+	return err
 }
 
 // claimedSecurity tells P-Modes apart that a test message fits equally well. Nothing is trusted for it.

@@ -20,8 +20,8 @@ import (
 // notServiced is the whole ErrorDetail for a participant that is not ours (Peppol AS4 2.0.3, "Feedback when receiver is not serviced").
 const notServiced = "PEPPOL:NOT_SERVICED"
 
-// checkEnvelope holds a Peppol message's first payload against its header, and describes the business document.
-func (g *Gateway) checkEnvelope(leg *pmode.Leg, r *store.Reception) error {
+// checkSBDH holds a Peppol message's first payload against its header, and describes the business document.
+func (g *Gateway) checkSBDH(leg *pmode.Leg, r *store.Reception) error {
 	if leg.Profile != pmode.Peppol || leg.Test {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (g *Gateway) checkEnvelope(leg *pmode.Leg, r *store.Reception) error {
 	if len(m.Payloads) == 0 {
 		return refuse(signals.ValueInconsistent, "PayloadInfo: a Peppol message carries an SBDH as its first attachment")
 	}
-	d, err := g.readEnvelopeOf(m.Payloads[0], r.Parts[0])
+	d, err := g.readSBDH(m.Payloads[0], r.Parts[0])
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (g *Gateway) checkEnvelope(leg *pmode.Leg, r *store.Reception) error {
 	return nil
 }
 
-func (g *Gateway) readEnvelopeOf(payload store.Payload, part *store.Blob) (*sbdh.Document, error) {
+func (g *Gateway) readSBDH(payload store.Payload, part *store.Blob) (*sbdh.Document, error) {
 	content, err := payloadReader(payload, io.NopCloser(part.Reader()))
 	if err != nil {
 		return nil, err

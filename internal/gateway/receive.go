@@ -2,13 +2,9 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"example.com/msh/internal/pki"
-	"example.com/msh/internal/wssec"
-	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/signals"
 	"example.com/msh/store"
@@ -53,16 +49,13 @@ func (g *Gateway) receive(ctx context.Context, in *incoming, beside ...*signals.
 		return result, err
 	}
 	r, err := in.unpack(parts)
-	if is[*mime.GzipError](err) && in.signer == nil && strings.HasSuffix(in.leg.Security.Cipher, "cbc") {
-		// With no digest checked first, any other answer would show that the CBC padding was good.
-		return result, fmt.Errorf("%w: %w", wssec.ErrDecryption, err)
-	} else if err != nil {
-		return result, err
+	if err != nil {
+		return result, in.hidePadding(err)
 	}
 	if err := g.checkContent(ctx, in, &r.Message); err != nil {
 		return result, err
 	}
-	if err := g.checkEnvelope(in.leg, &r); err != nil {
+	if err := g.checkSBDH(in.leg, &r); err != nil {
 		return result, err
 	}
 	if result.response, err = g.prepareReceipt(in, &r, beside); err != nil {
@@ -140,8 +133,8 @@ func (g *Gateway) commit(ctx context.Context, in *incoming, r store.Reception) (
 		if err := g.keepTest(ctx, in); err != nil {
 			return false, err
 		}
-		for _, job := range r.Callbacks {
-			return false, g.store.Enqueue(ctx, job)
+		if len(r.Callbacks) > 0 {
+			return false, g.store.Enqueue(ctx, r.Callbacks[0])
 		}
 		return false, nil
 	}

@@ -155,6 +155,16 @@ func TestAWrongDigestNamesTheReferenceAndBothDigests(t *testing.T) {
 	contains(t, "cause", globex.refusals()[0].Cause, "cid:"+partID, strings.Trim(string(mustJSON(signed)), `"`))
 }
 
+func TestGoodPaddingDoesNotShowWithoutASignature(t *testing.T) {
+	t.Parallel()
+	_, globex := pair(t, invoices+"security: {sign: false, cipher: aes128-cbc}")
+	for cipher, code := range map[string]signals.Code{wssec.AES128CBC: signals.FailedDecryption, wssec.AES128GCM: signals.DecompressionFailure} {
+		d := newDraft()
+		d.signer, d.encrypt.Method, d.parts[0].content = nil, cipher, []byte("not gzip")
+		wantError(t, globex.post(d.packet()), code)
+	}
+}
+
 func TestAnExpiredCertificateIsRefused(t *testing.T) {
 	t.Parallel()
 	expired := pkitest.SelfSigned(t, pkitest.Options{CommonName: "acme", KeyType: pki.RSA, Key: rsaOf("acme").Key, NotAfter: time.Now().Add(-time.Hour)})

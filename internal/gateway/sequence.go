@@ -15,7 +15,6 @@ import (
 	"example.com/msh/internal/soap"
 	"example.com/msh/internal/wsrm"
 	"example.com/msh/internal/wssec"
-	"example.com/msh/mime"
 	"example.com/msh/pmode"
 	"example.com/msh/reliability"
 	"example.com/msh/signals"
@@ -189,21 +188,6 @@ func (s *setup) secureRequest(env *soap.Envelope, p peer) (err error) {
 		err = s.addUsernameToken(env, terms, p.us, "")
 	}
 	return err
-}
-
-// postEnvelope sends an envelope without attachments. Unless it fails, the exchange must be closed.
-func (s *setup) postEnvelope(ctx context.Context, party, url string, env *soap.Envelope, longAnswer bool) (*exchange, error) {
-	body, err := mime.Message{MediaType: env.Version.MediaType(), Envelope: env.Bytes()}.Encode()
-	if err != nil {
-		return nil, err
-	}
-	x, err := s.post(ctx, request{party: party, url: url, version: env.Version, body: body,
-		wait: s.config.Outbound.ResponseTimeout, longAnswer: longAnswer})
-	if err != nil {
-		x.close()
-		return nil, err
-	}
-	return x, nil
 }
 
 // sequenceFault gives an error about a sequence its ebMS code (ebMS3 §B.2.1); nil for any other.

@@ -94,3 +94,7 @@ func (r readCloser) Close() error {
 	}
 	return nil
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

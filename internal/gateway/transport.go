@@ -129,9 +129,20 @@ func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
 	return x, x.explain(err)
 }
 
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+// postEnvelope sends an envelope without attachments. Unless it fails, the exchange must be closed.
+func (s *setup) postEnvelope(ctx context.Context, party, url string, env *soap.Envelope, longAnswer bool) (*exchange, error) {
+	body, err := mime.Message{MediaType: env.Version.MediaType(), Envelope: env.Bytes()}.Encode()
+	if err != nil {
+		return nil, err
+	}
+	x, err := s.post(ctx, request{party: party, url: url, version: env.Version, body: body,
+		wait: s.config.Outbound.ResponseTimeout, longAnswer: longAnswer})
+	if err != nil {
+		x.close()
+		return nil, err
+	}
+	return x, nil
+}
 
 func (x *exchange) watch(d time.Duration, why, format string) {
 	if x.watchdog != nil {

@@ -40,6 +40,11 @@ func (d *encryptedData) isCBC() bool { return d.algorithm.cbc }
 // Encrypted reports whether any attachment, or anything in the Body, is encrypted.
 func (h *Header) Encrypted() bool { return len(h.parts)+len(h.body) > 0 }
 
+// UsesCBC reports whether any of it is encrypted in CBC mode, which has no integrity of its own.
+func (h *Header) UsesCBC() bool {
+	return slices.ContainsFunc(h.encryptedData(), (*encryptedData).isCBC)
+}
+
 // BodyEncrypted reports whether the Body came with content, all of it ciphertext.
 func (h *Header) BodyEncrypted() bool { return h.bodyEncrypted }
 
