@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// MaxGaps bounds the gaps of one sequence, and so the size of its state and of its acknowledgements.
-const MaxGaps = 1000
+// maxGaps bounds the gaps of one sequence, and so the size of its state and of its acknowledgements.
+const maxGaps = 1000
 
 // ErrTooManyGaps turns a message away for now. It will be taken once a gap has been filled.
 var ErrTooManyGaps = errors.New("the sequence is at its limit of 1,000 gaps")
@@ -43,7 +43,7 @@ func (d *Destination) Accept(n int64) (repeated bool, err error) {
 		return true, nil
 	}
 	accepted := d.Accepted.Union(Range{n, n})
-	if len(accepted) > MaxGaps && len(accepted) > len(d.Accepted) && n > 1 {
+	if len(accepted) > maxGaps && len(accepted) > len(d.Accepted) && n > 1 {
 		return false, ErrTooManyGaps
 	}
 	d.Accepted, d.Through = accepted, accepted.reach(d.Through)

@@ -37,7 +37,7 @@ func TestDestinationFaults(t *testing.T) {
 	}
 	accept(0, MessageNumberRollover)
 	accept(math.MaxInt64, MessageNumberRollover)
-	for n := range int64(MaxGaps) {
+	for n := range int64(maxGaps) {
 		accept(3*n+3, nil)
 	}
 	accept(MaxNumber, ErrTooManyGaps)
@@ -73,9 +73,9 @@ func TestWhatTheDestinationDiscardsIsSentAgain(t *testing.T) {
 		same(t, "settled", settled, []string{"1", "3"})
 		same(t, string(b), s.Successor().Slots, want)
 	}
-	s := sending(2*Window, DiscardEntireSequence)
-	same(t, "the window", s.Last, Window)
-	_, _, _ = s.Acknowledge(Ack{Ranges: Ranges{{1, Window}}})
+	s := sending(2*window, DiscardEntireSequence)
+	same(t, "the window", s.Last, window)
+	_, _, _ = s.Acknowledge(Ack{Ranges: Ranges{{1, window}}})
 	same(t, "a sequence that is only delivered whole", s.Phase, Closing)
 	s.Closed()
 	same(t, "left of it", len(s.Slots), 0)

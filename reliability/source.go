@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// Window bounds the messages that a source has in hand, and so those that it makes a destination hold.
-	Window = 512
+	// window bounds the messages that a source has in hand, and so those that it makes a destination hold.
+	window = 512
 	// ahead bounds those of them that have no number yet, which keeps the state small while nothing is lost.
 	ahead = 16
 )
@@ -38,7 +38,7 @@ func (s *Source) Room() int {
 	if numbered < 0 {
 		numbered = len(s.Slots)
 	}
-	return max(0, min(Window, numbered+ahead)-len(s.Slots))
+	return max(0, min(window, numbered+ahead)-len(s.Slots))
 }
 
 // Admit takes the next message of the line.
@@ -151,7 +151,7 @@ func (s *Source) trim() {
 	switch whole := s.Acked.reach(0); {
 	case s.Behavior == DiscardEntireSequence && (s.Phase != Closed || whole < s.Last):
 		safe = nil
-		if whole >= Window {
+		if whole >= window {
 			s.Close()
 		}
 	case s.InOrder || s.Behavior == DiscardFollowingFirstGap:

@@ -111,7 +111,7 @@ func (s *Store) EndAttempt(ctx context.Context, job *Job, e Ending) (*Message, e
 		if job.Kind == KindMPC && a.Outcome == OutcomeNotSent && !t.mayHaveArrived(m.ID) {
 			// It has never left, so it waits until it expires, and its time for retries has yet to begin.
 			state = Queued
-			t.exec(`UPDATE jobs SET started_at = NULL WHERE id = $1`, job.ID)
+			t.exec(`UPDATE jobs SET started_at = NULL WHERE id = $1`, job.id)
 			t.exec(`UPDATE jobs SET due_at = first_due_at WHERE subject = $1 AND kind = 'deadline'`, m.ID)
 		}
 		t.setState(m, state, e.Failure)

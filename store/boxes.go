@@ -128,12 +128,12 @@ func (s *Store) ReadBox(ctx context.Context, q BoxQuery) (list []BoxMessage, err
 			WHERE kind = 'box' AND destination = $1 AND due_at = 0 AND hidden_until <= $2 ORDER BY id LIMIT $3) AS oldest) AS sized WHERE ahead < $4`,
 			args{q.Box, t.now, q.Max, q.Size}, &count)
 		for _, job := range t.leaseFrom(KindBox, q.Box, count, q.Term) {
-			m := BoxMessage{Lease: strconv.FormatInt(job.ID, 10) + "." + job.Lease, Until: t.now.Add(q.Term), Count: job.Attempts}
+			m := BoxMessage{Lease: strconv.FormatInt(job.id, 10) + "." + job.lease, Until: t.now.Add(q.Term), Count: job.Attempts}
 			if err := m.decode(job.Body); err != nil {
 				return err
 			}
 			if list = append(list, m); q.Term == 0 {
-				t.removeFromBox(q.Box, job.ID, job.Lease)
+				t.removeFromBox(q.Box, job.id, job.lease)
 			}
 		}
 		return nil

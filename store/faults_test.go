@@ -97,14 +97,14 @@ func TestACrashedServerGivesErrorsAndLosesNothing(t *testing.T) {
 		return
 	}
 	ok(t, <-crashed)
-	for _, err := range []error{s.Ping(t.Context()), errOf(submit()), errOf(s.Message(t.Context(), "x"))} {
+	for _, err := range []error{s.ping(t.Context()), errOf(submit()), errOf(s.Message(t.Context(), "x"))} {
 		if err == nil || errors.Is(err, ErrNotFound) {
 			t.Errorf("got %v from a server that is down", err)
 		}
 	}
 
 	ok(t, server.Start())
-	for try := 0; s.Ping(t.Context()) != nil && try < writers; try++ {
+	for try := 0; s.ping(t.Context()) != nil && try < writers; try++ {
 		continue // each dead connection in the pool may cost one error
 	}
 	for _, ids := range accepted {

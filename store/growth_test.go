@@ -139,7 +139,7 @@ func (s fixture) fill(rows int) {
 
 func (s fixture) pushSteps(step func(string)) {
 	ctx, sub := s.t.Context(), submission()
-	sub.IdempotencyKey, sub.Jobs[0].OrderKey = NewID(), "short"
+	sub.IdempotencyKey, sub.Jobs[0].orderKey = NewID(), "short"
 	m := must(s.Submit(ctx, sub))
 	step("Submit")
 	must(s.Destinations(ctx, KindPush))
@@ -160,7 +160,7 @@ func (s fixture) pushSteps(step func(string)) {
 	must(s.RecordCallback(ctx, m.ID, receipt))
 	step("RecordCallback")
 	sub = submission()
-	sub.Jobs[0].OrderKey, sub.Jobs[0].Destination = "long", "initech"
+	sub.Jobs[0].orderKey, sub.Jobs[0].Destination = "long", "initech"
 	must(s.Cancel(ctx, must(s.Submit(ctx, sub)).ID, nil))
 	step("Submit and Cancel behind the backlog")
 }

@@ -28,7 +28,7 @@ type Delivery struct {
 // inboxJob names its destination so that a filter can choose queues without reading their jobs.
 // Only the last word, an open party's id, can hold a space.
 func inboxJob(m *Message) NewJob {
-	return NewJob{Kind: KindInbox, Destination: m.PMode + " " + m.To + " " + m.From, Subject: m.ID, OrderKey: m.Line}
+	return NewJob{Kind: KindInbox, Destination: m.PMode + " " + m.To + " " + m.From, Subject: m.ID, orderKey: m.Line}
 }
 
 func (q InboxQuery) selects(destination string) bool {
@@ -47,7 +47,7 @@ func (s *Store) LeaseInbox(ctx context.Context, q InboxQuery) (list []Delivery, 
 			if err != nil {
 				return err
 			}
-			list = append(list, Delivery{*m, job.Subject + "." + job.Lease, t.now.Add(q.Term), job.Attempts})
+			list = append(list, Delivery{*m, job.Subject + "." + job.lease, t.now.Add(q.Term), job.Attempts})
 		}
 		return nil
 	})
@@ -202,7 +202,7 @@ func (s *Store) Redeliver(ctx context.Context, id string) (*Message, error) {
 			t.exec(`UPDATE jobs SET due_at = $2, refusals = 0 WHERE subject = $1 AND kind = 'inbox'`, id, t.now)
 			t.hintJob(job.Kind, job.Destination, t.now)
 		case Delivered:
-			if m.PayloadsRemoved || m.EvidenceRemoved && m.TopicOnly {
+			if m.PayloadsRemoved || m.evidenceRemoved && m.TopicOnly {
 				return ErrRemoved
 			}
 			if m.TopicOnly {

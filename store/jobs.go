@@ -25,16 +25,16 @@ type NewJob struct {
 	Kind        string
 	Destination string    // who is served; destinations do not hold each other up
 	Subject     string    // the id of what the job is about
-	OrderKey    string    // if set, jobs with this key are leased one at a time, in the order they were added
+	orderKey    string    // if set, jobs with this key are leased one at a time, in the order they were added
 	Due         time.Time // zero is now
 	Body        []byte
 }
 
-// Job is leased work. Whoever holds Lease may finish, postpone or renew it.
+// Job is leased work. Whoever holds the lease may finish, postpone or renew it.
 type Job struct {
 	NewJob
-	ID       int64
-	Lease    string
+	id       int64
+	lease    string
 	Attempts int       // how often it has been leased, this time included
 	Started  time.Time // when it was first leased
 }
@@ -57,11 +57,11 @@ func (t *tx) enqueue(j NewJob) {
 	if j.Due.IsZero() {
 		j.Due = t.now
 	}
-	j.OrderKey = opaqueKey(j.OrderKey)
-	t.lockOrder(j.OrderKey)
+	j.orderKey = opaqueKey(j.orderKey)
+	t.lockOrder(j.orderKey)
 	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, first_due_at, due_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN EXISTS (SELECT 1 FROM jobs WHERE order_key = $4) THEN NULL ELSE CAST($7 AS BIGINT) END)`,
-		j.Kind, j.Destination, j.Subject, nullable(j.OrderKey), j.Body, t.now, j.Due)
+		j.Kind, j.Destination, j.Subject, nullable(j.orderKey), j.Body, t.now, j.Due)
 	t.countJob(j.Kind, j.Destination, +1)
 	t.hintJob(j.Kind, j.Destination, j.Due)
 }
@@ -161,13 +161,13 @@ func (t *tx) lease(limit int, term time.Duration, condition string, values ...an
 		WHERE id `+fmt.Sprintf(t.dialect.among, next)+`
 		RETURNING id, kind, destination, subject, COALESCE(order_key, ''), body, due_at, attempts, started_at`,
 		append(args{t.now, limit, token, t.now.Add(term)}, values...), func(r scanner) error {
-			j := Job{Lease: token}
-			err := r.Scan(&j.ID, &j.Kind, &j.Destination, &j.Subject, &j.OrderKey, &j.Body,
+			j := Job{lease: token}
+			err := r.Scan(&j.id, &j.Kind, &j.Destination, &j.Subject, &j.orderKey, &j.Body,
 				timeColumn{&j.Due}, &j.Attempts, timeColumn{&j.Started})
 			jobs = append(jobs, j)
 			return err
 		})
-	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.id, b.id)) })
 	return jobs
 }
 
@@ -178,7 +178,7 @@ func (s *Store) Renew(ctx context.Context, job *Job, term time.Duration) error {
 
 func (t *tx) renew(job *Job, term time.Duration) error {
 	return held(t.row(`UPDATE jobs SET hidden_until = $3 WHERE id = $1 AND lease = $2 RETURNING 1`,
-		args{job.ID, job.Lease, t.now.Add(term)}))
+		args{job.id, job.lease, t.now.Add(term)}))
 }
 
 // Postpone gives a job back, to be due again at a later time.
@@ -195,12 +195,12 @@ func (t *tx) release(job *Job, due, hiddenUntil time.Time) error {
 		t.hintJob(job.Kind, job.Destination, hiddenUntil)
 	}
 	return held(t.row(`UPDATE jobs SET lease = NULL, due_at = $3, hidden_until = $4 WHERE id = $1 AND lease = $2 RETURNING 1`,
-		args{job.ID, job.Lease, due, hiddenUntil}))
+		args{job.id, job.lease, due, hiddenUntil}))
 }
 
 // Finish removes a job that is done.
 func (s *Store) Finish(ctx context.Context, job *Job) error {
-	return s.write(ctx, func(t *tx) error { return held(t.removeJobs(`id = $1 AND lease = $2`, job.ID, job.Lease)) })
+	return s.write(ctx, func(t *tx) error { return held(t.removeJobs(`id = $1 AND lease = $2`, job.id, job.lease)) })
 }
 
 // removeJobs deletes jobs, makes the next job under each of their order keys due, and reports whether there were any.
@@ -212,12 +212,12 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 	var removed []NewJob
 	t.rows(`DELETE FROM jobs WHERE `+condition+` RETURNING kind, destination, COALESCE(order_key, '')`, values, func(r scanner) error {
 		var j NewJob
-		err := r.Scan(&j.Kind, &j.Destination, &j.OrderKey)
+		err := r.Scan(&j.Kind, &j.Destination, &j.orderKey)
 		removed = append(removed, j)
 		return err
 	})
 	for _, j := range removed {
-		if t.countJob(j.Kind, j.Destination, -1); j.OrderKey == "" {
+		if t.countJob(j.Kind, j.Destination, -1); j.orderKey == "" {
 			continue
 		}
 		var kind, destination string
@@ -226,7 +226,7 @@ func (t *tx) removeJobs(condition string, values ...any) bool {
 		// With = for BETWEEN, PostgreSQL may look for it by walking all jobs in id order.
 		if t.row(`UPDATE jobs SET due_at = first_due_at
 			WHERE id = (SELECT id FROM jobs WHERE order_key BETWEEN $1 AND $1 ORDER BY order_key, id LIMIT 1)
-			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{j.OrderKey}, &kind, &destination, timeColumn{&due}) {
+			AND due_at IS NULL AND attempts = 0 RETURNING kind, destination, due_at`, args{j.orderKey}, &kind, &destination, timeColumn{&due}) {
 			t.hintJob(kind, destination, due)
 		}
 	}
@@ -251,5 +251,5 @@ func held(ok bool) error {
 
 // holds checks a lease, and keeps it from being replaced until the commit.
 func (t *tx) holds(job *Job) error {
-	return held(t.row(`SELECT 1 FROM jobs WHERE id = $1 AND lease = $2`+t.dialect.forUpdate, args{job.ID, job.Lease}))
+	return held(t.row(`SELECT 1 FROM jobs WHERE id = $1 AND lease = $2`+t.dialect.forUpdate, args{job.id, job.lease}))
 }

@@ -30,7 +30,7 @@ func TestLeaseLifeCycle(t *testing.T) {
 		equal(t, "renewed", s.tryLease("k", "b"), nil)
 		s.advance(term)
 		job := s.lease("k", "b")
-		equal(t, "came back", []any{job.ID, job.Attempts, job.Started}, []any{old.ID, 2, old.Started})
+		equal(t, "came back", []any{job.id, job.Attempts, job.Started}, []any{old.id, 2, old.Started})
 		for _, err := range []error{s.Renew(ctx, old, term), s.Postpone(ctx, old, now), s.Finish(ctx, old)} {
 			is(t, err, ErrLeaseLost)
 		}
@@ -73,7 +73,7 @@ func TestAnOrderKeyHoldsBackLaterJobs(t *testing.T) {
 	onBoth(t, func(t *testing.T, s fixture) {
 		ctx := t.Context()
 		for i, wait := range []time.Duration{0, 0, time.Hour} {
-			ok(t, s.Enqueue(ctx, NewJob{Kind: "k", Subject: strconv.Itoa(i), OrderKey: "o", Due: s.Now().Add(wait)}))
+			ok(t, s.Enqueue(ctx, NewJob{Kind: "k", Subject: strconv.Itoa(i), orderKey: "o", Due: s.Now().Add(wait)}))
 		}
 		ok(t, s.Postpone(ctx, s.lease("k", ""), s.Now().Add(term)))
 		equal(t, "behind a postponed job", s.tryLease("k", ""), nil)
@@ -96,7 +96,7 @@ func TestOrderKeyUnderConcurrentChanges(t *testing.T) {
 		ctx := t.Context()
 		submit := func() string {
 			sub := submission()
-			sub.Jobs[0].OrderKey = "o"
+			sub.Jobs[0].orderKey = "o"
 			return must(s.Submit(ctx, sub)).ID
 		}
 		submit()
@@ -113,6 +113,6 @@ func TestOrderKeyUnderConcurrentChanges(t *testing.T) {
 		ok(t, s.Finish(ctx, s.lease(KindPush, "globex")))
 		together(t, 8, func(int) error { submit(); return nil })
 		equal(t, "due", s.count(work+" AND due_at IS NOT NULL"), 1)
-		equal(t, "ahead of it", s.count(work+" AND id < "+strconv.FormatInt(s.lease(KindPush, "globex").ID, 10)), 0)
+		equal(t, "ahead of it", s.count(work+" AND id < "+strconv.FormatInt(s.lease(KindPush, "globex").id, 10)), 0)
 	})
 }

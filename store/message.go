@@ -67,7 +67,8 @@ type Message struct {
 	Created  time.Time
 	Updated  time.Time
 
-	PayloadsRemoved, EvidenceRemoved bool // by retention
+	PayloadsRemoved bool // by retention
+	evidenceRemoved bool
 }
 
 // Header is the part of a message that no query asks for. Only a discovered ToIDs changes. Its JSON is the stored format.
@@ -147,7 +148,7 @@ const messageColumns = `id, direction, state, version, pmode, from_party, to_par
 func (m *Message) columns() []any {
 	return []any{&m.ID, &m.Direction, &m.State, &m.Version, &m.PMode, &m.From, &m.To, &m.MessageID, &m.Ref, &m.Line,
 		jsonColumn{&m.Header}, jsonColumn{&m.Failure}, &m.Attempts, timeColumn{&m.Created}, timeColumn{&m.Updated},
-		&m.PayloadsRemoved, &m.EvidenceRemoved}
+		&m.PayloadsRemoved, &m.evidenceRemoved}
 }
 
 // Message finds a message by our id.

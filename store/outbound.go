@@ -89,7 +89,7 @@ func (s *Store) outbound(ctx context.Context, condition, value string) (*Outboun
 		const frozen = ` FROM frozen WHERE message = id)`
 		return found(t.row(`SELECT `+messageColumns+`, (SELECT terms`+frozen+`, (SELECT digests`+frozen+`, (SELECT envelope`+frozen+`
 			FROM messages WHERE `+condition, args{value},
-			append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...) && o.Direction == Out && !o.EvidenceRemoved)
+			append(o.columns(), (*[]byte)(&o.Frozen.Terms), (*[]byte)(&o.Frozen.Digests), &o.Frozen.Envelope)...) && o.Direction == Out && !o.evidenceRemoved)
 	})
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (t *tx) acknowledge(m *Message, evidence Evidence) {
 func (s *Store) Expire(ctx context.Context, deadline *Job, failure func(*Message) *Failure) error {
 	_, err := s.changeMessage(ctx, deadline.Subject, func(t *tx, m *Message) error {
 		var due, hiddenUntil time.Time
-		if !t.row(`SELECT due_at FROM jobs WHERE id = $1 AND lease = $2`, args{deadline.ID, deadline.Lease}, timeColumn{&due}) {
+		if !t.row(`SELECT due_at FROM jobs WHERE id = $1 AND lease = $2`, args{deadline.id, deadline.lease}, timeColumn{&due}) {
 			return ErrLeaseLost
 		}
 		t.row(`SELECT hidden_until FROM jobs WHERE subject = $1 AND kind = 'mpc'`+t.dialect.forUpdate, args{m.ID}, timeColumn{&hiddenUntil})
@@ -163,7 +163,7 @@ func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, 
 				t.hintJob(kind, destination, t.now)
 			}
 		case Rejected, Unconfirmed, Failed, Cancelled:
-			if m.PayloadsRemoved || m.EvidenceRemoved {
+			if m.PayloadsRemoved || m.evidenceRemoved {
 				return ErrRemoved
 			}
 			t.queueOutbound(m, jobs)

@@ -64,9 +64,7 @@ func TestAPartWithAHoleIsNeverStored(t *testing.T) {
 			_ = b.Close()
 			sub := submission()
 			sub.Parts = []*Blob{b}
-			if _, isSpool := errors.AsType[*SpoolError](errOf(s.Submit(t.Context(), sub))); !isSpool {
-				t.Error("want a SpoolError")
-			}
+			is(t, errOf(s.Submit(t.Context(), sub)), errSpool)
 		}
 		parts, discard := s.blobs(large, []byte("start"))
 		ok(t, parts[0].file.Close())

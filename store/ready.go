@@ -41,7 +41,7 @@ func (s *Store) Ready(ctx context.Context) error {
 	// Others get this verdict too, so it does not end with its caller.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	if h.verdict = s.Ping(ctx); h.verdict == nil {
+	if h.verdict = s.ping(ctx); h.verdict == nil {
 		h.verdict = s.objects.ping(ctx)
 	}
 	if h.verdict == nil && h.doubted.Swap(false) {

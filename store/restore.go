@@ -60,7 +60,7 @@ func (s *Store) finishRestore(ctx context.Context) error {
 	if !due {
 		return err
 	}
-	if err := s.RetireSequences(ctx); err != nil {
+	if err := s.retireSequences(ctx); err != nil {
 		return err
 	}
 	return s.whole(ctx, false, func(t *tx) error {

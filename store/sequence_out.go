@@ -55,7 +55,7 @@ func (t *tx) joinLine(m *Message, job NewJob) {
 	if slot != nil { // given up for want of a Receipt, and now retried: it keeps its place
 		t.removeJobs(`subject = $1 AND kind IN ('push', 'mpc')`, m.ID)
 	} else {
-		job.OrderKey = m.Line
+		job.orderKey = m.Line
 	}
 	t.enqueue(job)
 	_ = t.changeSequence(q, func() error {
@@ -135,11 +135,11 @@ func (t *tx) admit(q *Sequence) {
 	t.rows(`UPDATE jobs SET order_key = NULL WHERE id `+fmt.Sprintf(t.dialect.among, next)+` RETURNING id, subject, body`,
 		args{q.Line, room}, func(r scanner) error {
 			var j Job
-			err := r.Scan(&j.ID, &j.Subject, &j.Body)
+			err := r.Scan(&j.id, &j.Subject, &j.Body)
 			jobs = append(jobs, j)
 			return err
 		})
-	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.id, b.id) })
 	for _, j := range jobs {
 		q.Source.Admit(j.Subject, string(j.Body) == AwaitsReceipt)
 	}
@@ -267,7 +267,7 @@ func (t *tx) takeTurn(q *Sequence, job *Job) (turn Turn) {
 		}
 	}
 	t.exec(`UPDATE jobs SET lease = NULL, hidden_until = 0, due_at = NULL, attempts = attempts - 1,
-		started_at = CASE WHEN attempts > 1 OR kind = 'push' THEN started_at END WHERE id = $1`, job.ID)
+		started_at = CASE WHEN attempts > 1 OR kind = 'push' THEN started_at END WHERE id = $1`, job.id)
 	return Turn{}
 }
 
@@ -319,7 +319,7 @@ func (t *tx) endInLine(job *Job, m *Message, e *Ending) (done bool, err error) {
 	case errors.Is(t.holds(job), ErrLeaseLost):
 		return true, nil
 	case e.State == Failed || e.State == Rejected || e.State == Unconfirmed || e.Number == 0 && e.Attempt.Outcome == OutcomeSent:
-		t.removeJobs(`id = $1`, job.ID)
+		t.removeJobs(`id = $1`, job.id)
 		t.leaveLine(m, false)
 		return true, nil
 	case e.RetryAt.IsZero():

@@ -165,10 +165,10 @@ func (t *tx) leaseAnswer(q *Sequence, r NumberedPull, repeated bool) *Job {
 		return nil
 	}
 	// The first answer is lost, so whoever gave it loses the lease.
-	job := &Job{NewJob: NewJob{Kind: KindMPC, Destination: q.Queue, Subject: q.Source.Slots[i].Message}, Lease: rand.Text()}
+	job := &Job{NewJob: NewJob{Kind: KindMPC, Destination: q.Queue, Subject: q.Source.Slots[i].Message}, lease: rand.Text()}
 	if !t.row(`UPDATE jobs SET lease = $2, hidden_until = $3, attempts = attempts + 1, started_at = COALESCE(started_at, $4)
 		WHERE subject = $1 AND kind = 'mpc' RETURNING id, body, COALESCE(due_at, $4), attempts, started_at`,
-		args{job.Subject, job.Lease, t.now.Add(r.Term), t.now}, &job.ID, &job.Body, timeColumn{&job.Due}, &job.Attempts, timeColumn{&job.Started}) {
+		args{job.Subject, job.lease, t.now.Add(r.Term), t.now}, &job.id, &job.Body, timeColumn{&job.Due}, &job.Attempts, timeColumn{&job.Started}) {
 		return nil
 	}
 	return job

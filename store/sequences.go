@@ -265,9 +265,9 @@ func (t *tx) deleteSequence(q *Sequence) {
 	t.exec(`DELETE FROM jobs WHERE subject = $1`, q.ID)
 }
 
-// RetireSequences ends every sequence, and moves what we were sending to new ones. Call it on a store that was
+// retireSequences ends every sequence, and moves what we were sending to new ones. Call it on a store that was
 // restored from a backup: numbers given since then would be used again, and taken for duplicates.
-func (s *Store) RetireSequences(ctx context.Context) error {
+func (s *Store) retireSequences(ctx context.Context) error {
 	var ids []string
 	err := s.read(ctx, func(t *tx) error {
 		t.rows(`SELECT id FROM sequences WHERE phase <> 'terminated'`, nil, func(r scanner) error {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -34,17 +35,14 @@ type Blob struct {
 	err    error  // the first failure, which sticks so that a part with a hole in it is never stored
 }
 
-// SpoolError is a failure of our own disk, which is no fault of what was being written or read.
-type SpoolError struct{ Err error }
-
-func (e *SpoolError) Error() string { return "spool: " + e.Err.Error() }
-func (e *SpoolError) Unwrap() error { return e.Err }
+// errSpool marks a failure of our own disk, which is no fault of what was being written or read.
+var errSpool = errors.New("spool")
 
 func spoolError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &SpoolError{err}
+	return fmt.Errorf("%w: %w", errSpool, err)
 }
 
 // NewSpool starts a spool. The caller must Discard it, whether or not its blobs were stored.

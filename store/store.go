@@ -1,6 +1,9 @@
 // Package store keeps a gateway's state: rows in SQLite or PostgreSQL, large payloads in files or S3.
 //
 // Each method is a whole business transaction. When one returns nil, what it wrote is synced.
+//
+// A program beside a gateway needs few of them: [Store.Messages] and [Store.OpenPart] to read, [Store.Backup], [Restore]
+// and [Store.Check]. The others are the gateway's and the broker's own steps, and check none of their rules.
 package store
 
 import (
@@ -86,7 +89,7 @@ func openAt(ctx context.Context, opts Options, format int64) (s *Store, err erro
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	s.objects, err = openObjects(opts)
-	if err := errors.Join(err, makeDir(opts.Spool), s.Ping(ctx)); err != nil {
+	if err := errors.Join(err, makeDir(opts.Spool), s.ping(ctx)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -105,8 +108,8 @@ func (s *Store) Now() time.Time {
 	return time.Now().Add(time.Duration(s.skew.Load())).UTC().Truncate(time.Microsecond)
 }
 
-// Ping checks that the database answers, and sets Now by it.
-func (s *Store) Ping(ctx context.Context) error {
+// ping checks that the database answers, and sets Now by it.
+func (s *Store) ping(ctx context.Context) error {
 	return s.read(ctx, func(t *tx) error {
 		var theirs int64
 		before := time.Now()

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// TallyLimit is how many messages of one state a tally looks at, the oldest first.
-const TallyLimit = 100_000
+// tallyLimit is how many messages of one state a tally looks at, the oldest first.
+const tallyLimit = 100_000
 
 // Group is the messages that are in one state, with one partner, for one reason.
 type Group struct {
@@ -28,7 +28,7 @@ type TallyQuery struct {
 	NotService   string // leaves out the messages of this service; a URI without % or _
 }
 
-// Tally counts the messages in some states.
+// Tally counts the messages in some states, up to the oldest 100,000 of each.
 func (s *Store) Tally(ctx context.Context, q TallyQuery, states ...State) (list []Group, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		for _, state := range states {
@@ -43,7 +43,7 @@ func (s *Store) Tally(ctx context.Context, q TallyQuery, states ...State) (list 
 			}
 			query := `SELECT direction, party, reason, count(*), min(created_at), min(id) FROM (
 				SELECT id, direction, CASE direction WHEN 'out' THEN to_party ELSE from_party END AS party, reason, created_at
-				FROM messages WHERE ` + strings.Join(w.terms, " AND ") + ` ORDER BY id || '' LIMIT ` + w.param(TallyLimit) + `
+				FROM messages WHERE ` + strings.Join(w.terms, " AND ") + ` ORDER BY id || '' LIMIT ` + w.param(tallyLimit) + `
 				) AS some_messages GROUP BY direction, party, reason`
 			t.rows(query, w.values, func(r scanner) error {
 				g := Group{State: state}

@@ -144,8 +144,8 @@ func gap(t *testing.T, terms string, acme, globex *node) (sent []*store.Message,
 func TestASequenceIsReplacedInOrder(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(acme, globex *node){
-		"the receiver lost it": func(_, globex *node) { ok(globex.t, globex.store.RetireSequences(globex.t.Context())) },
-		"the sender lost it":   func(acme, _ *node) { ok(acme.t, acme.store.RetireSequences(acme.t.Context())) },
+		"the receiver lost it": func(_, globex *node) { globex.loseSequences() },
+		"the sender lost it":   func(acme, _ *node) { acme.loseSequences() },
 		"the receiver closed it": func(_, globex *node) {
 			must(globex.store.CloseSequence(globex.t.Context(), globex.sequences("")[0].ID))
 		},
@@ -298,7 +298,7 @@ func TestPullGoesOnAfterEitherEndLosesItsSequences(t *testing.T) {
 		for i, n := range []*node{acme, globex, acme, globex} {
 			acme.submitNumbered(3*i+1, 3*i+3)
 			if i < 2 {
-				ok(t, n.store.RetireSequences(t.Context()))
+				n.loseSequences()
 			} else {
 				for _, q := range n.sequences(reliability.Open) {
 					must(n.store.CloseSequence(t.Context(), q.ID))
@@ -447,4 +447,12 @@ func TestPushGoesOnPastARefusedMessage(t *testing.T) {
 	globex.start()
 	globex.takeInOrder(upTo(20)...)
 	wantState(t, acme.settled(large), store.Rejected)
+}
+
+// loseSequences ends them all, as a restore does.
+func (n *node) loseSequences() {
+	for _, q := range must(n.store.Sequences(n.t.Context(), store.SequenceQuery{Limit: 100})) {
+		_, err := n.store.ChangeSequence(n.t.Context(), q.ID, func(q *store.Sequence) error { q.End("it was lost"); return nil })
+		ok(n.t, err)
+	}
 }

@@ -30,13 +30,13 @@ func (r *Request) Consumer(ctx context.Context, el *etree.Element, sink, address
 	epr, err := soap.ReadEPR(el)
 	switch {
 	case err != nil:
-		return Consumer{}, Unusable("%v", err)
+		return Consumer{}, unusable("%v", err)
 	case epr.Anonymous() || epr.Address == soap.NoneAddress:
-		return Consumer{}, Unusable("nothing can be sent to %s; a consumer that cannot be called needs a message box", epr.Address)
+		return Consumer{}, unusable("nothing can be sent to %s; a consumer that cannot be called needs a message box", epr.Address)
 	case len(epr.Parameters) > MaxParameters:
-		return Consumer{}, Unusable("it may have %d reference parameters", MaxParameters)
+		return Consumer{}, unusable("it may have %d reference parameters", MaxParameters)
 	case slices.ContainsFunc(epr.Parameters, func(p *etree.Element) bool { return soap.AddressingOf(p) != "" }):
-		return Consumer{}, Unusable("a reference parameter may not be a header of WS-Addressing")
+		return Consumer{}, unusable("a reference parameter may not be a header of WS-Addressing")
 	}
 	c := Consumer{SOAP: r.Envelope.Version, Addressing: epr.Version}
 	parameters := soap.Addressing{Version: epr.Version, To: soap.EPR{Parameters: epr.Parameters}}

@@ -39,7 +39,7 @@ func Translate(err error, names map[error]string, fault func(name, reason string
 	return err
 }
 
-// Unusable wraps notify.ErrConsumer.
-func Unusable(format string, args ...any) error {
+// unusable wraps notify.ErrConsumer.
+func unusable(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", notify.ErrConsumer, fmt.Sprintf(format, args...))
 }

@@ -16,9 +16,9 @@ func (c Consumer) Sequence(terms *notify.Terms, parent *etree.Element) error {
 	switch terms.Reliable = soap.Child(parent, wsrm.PolicyNamespace, "RMAssertion") != nil; {
 	case !terms.Reliable:
 	case terms.Sink != notify.SinkHTTP:
-		return Unusable("a message box needs no sequence; leave out RMAssertion")
+		return unusable("a message box needs no sequence; leave out RMAssertion")
 	case c.Addressing != soap.WSA10:
-		return Unusable("a sequence needs an endpoint reference of WS-Addressing 1.0 (WS-RM §3.3)")
+		return unusable("a sequence needs an endpoint reference of WS-Addressing 1.0 (WS-RM §3.3)")
 	}
 	return nil
 }

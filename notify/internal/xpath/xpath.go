@@ -5,8 +5,8 @@ package xpath
 
 import "errors"
 
-// ErrTooCostly is the error of an evaluation that has spent its budget.
-var ErrTooCostly = errors.New("the XPath filter is too costly for it; avoid // inside predicates")
+// errTooCostly is the error of an evaluation that has spent its budget.
+var errTooCostly = errors.New("the XPath filter is too costly for it; avoid // inside predicates")
 
 // Expr is safe for concurrent use.
 type Expr struct{ root expr }
@@ -36,7 +36,7 @@ func (e *Expr) Holds(doc *Document, atElement bool, budget *int) (bool, error) {
 	}
 	holds := boolean(c.eval(e.root))
 	if *budget = c.budget; *budget < 0 {
-		return false, ErrTooCostly
+		return false, errTooCostly
 	}
 	return holds, nil
 }

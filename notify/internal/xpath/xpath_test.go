@@ -129,7 +129,7 @@ func TestCostlyFilterIsCutOff(t *testing.T) {
 		"//*[count(//*[count(//*) = 0]) = 1]", "//e[contains(/, 'absent')]", "//e/following::e/following::x",
 		"//e[" + strings.Repeat("1+", 2000) + "1 = 0]",
 	} {
-		if ok, err := holds(doc, expression); ok || !errors.Is(err, ErrTooCostly) {
+		if ok, err := holds(doc, expression); ok || !errors.Is(err, errTooCostly) {
 			t.Errorf("%.40s: got %v, %v", expression, ok, err)
 		}
 	}
