@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -18,8 +20,9 @@ import (
 
 type benchReport struct {
 	buildInfo
-	CPUs  int    `json:"cpus"`
-	Store string `json:"store"`
+	CPUs     int    `json:"cpus"`
+	Store    string `json:"store"`
+	Messages int    `json:"messages"`
 	*bench.Report
 }
 
@@ -38,13 +41,14 @@ what it made, but its load slows a gateway that is running. The large payload go
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			bytes, err := humanize.ParseBytes(size)
-			if opts.PayloadSize = int64(bytes); err != nil || bytes > 60<<30 {
-				return usagef("--payload: want a size from 0 to 60GiB, not %q", size)
+			// The library drops commas, and would read 1,5GiB as 15GiB.
+			if opts.PayloadSize = int64(bytes); err != nil || bytes > 60<<30 || strings.Contains(size, ",") {
+				return usagef("--payload: want a size such as 1.5GiB, from 0 to 60GiB, not %q", size)
 			}
 			if opts.Messages < 1 || opts.Messages > 100_000 {
 				return usagef("--messages: want a number from 1 to 100000")
 			}
-			report := benchReport{buildInfo: thisBuild(), CPUs: runtime.GOMAXPROCS(0)}
+			report := benchReport{buildInfo: thisBuild(), CPUs: runtime.GOMAXPROCS(0), Messages: opts.Messages}
 			if report.Store, err = c.chooseBenchStore(&opts); err != nil {
 				return err
 			}
@@ -55,7 +59,10 @@ what it made, but its load slows a gateway that is running. The large payload go
 			if c.json {
 				opts.Progress = func(int, int, string) {}
 			}
-			if report.Report, err = bench.Run(cmd.Context(), opts); err != nil {
+			// A terminal that closes must not cost the cleaning up.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			if report.Report, err = bench.Run(ctx, opts); err != nil {
 				return err
 			}
 			return c.report(report, func() { c.printBench(report) })
@@ -97,18 +104,21 @@ func (c *cli) printBench(r benchReport) {
 		if f.CPUMicros > 0 {
 			cpu = fmt.Sprintf("%d µs", f.CPUMicros)
 		}
-		rows = append(rows, []string{f.Direction, f.Suite, fmt.Sprintf("%.0f", f.PerSecond), cpu, fmt.Sprintf("%d µs", f.Floor)})
+		rows = append(rows, []string{f.Direction, f.Suite, fmt.Sprintf("%.0f", f.PerSecond), cpu, fmt.Sprintf("%d µs", f.CryptographyMicros)})
 	}
 	c.table(rows)
 	c.say("")
-	c.say("From Submit to the partner's inbox, when idle: %.1f ms", r.LatencyMS)
+	c.say("From Submit to the partner's inbox, when idle: %.1f ms", float64(r.LatencyMicros)/1000)
 	if large := r.Large; large.Size > 0 {
 		c.say("A payload of %s, from Submit to Receipt: %s/s", byteSize(large.Size), byteSize(large.PerSecond))
 	}
-	if r.Large.PeakMemory > 0 {
-		c.say("Peak memory: %s", byteSize(r.Large.PeakMemory))
+	if r.PeakMemory > 0 {
+		c.say("The gateway's peak memory over the whole run: %s", byteSize(r.PeakMemory))
 	}
 	c.say("")
 	c.say("Every message was compressed, signed, encrypted, synced and answered with a signed Receipt. The load and the partner")
-	c.say("shared these CPUs, so a gateway alone is faster. The CPU time is the gateway's own, without a database server's.")
+	c.say("shared these CPUs and this disk, so a gateway alone is faster. The CPU time is the gateway's own, without a database server's.")
+	if r.Messages < 500 {
+		c.say("With so few messages the figures are rough: warming up counts, and CPU time comes in steps of 10 ms.")
+	}
 }

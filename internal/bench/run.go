@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -22,25 +23,25 @@ type Options struct {
 
 // Report is what Run found. CPU times and memory are zero on other systems than Linux.
 type Report struct {
-	Flows     []Flow  `json:"flows"`
-	LatencyMS float64 `json:"latency_ms"` // from Submit to the partner's inbox: the median when idle
-	Large     Large   `json:"large_payload,omitzero"`
+	Flows         []Flow `json:"flows"`
+	LatencyMicros int64  `json:"latency_microseconds"` // from Submit to the partner's inbox: the median when idle
+	Large         Large  `json:"large_payload,omitzero"`
+	PeakMemory    int64  `json:"peak_memory"` // the gateway's, over the whole run
 }
 
 // Flow is invoices going one way under one suite.
 type Flow struct {
-	Direction string  `json:"direction"` // receive or send
-	Suite     string  `json:"suite"`
-	PerSecond float64 `json:"messages_per_second"`
-	CPUMicros int64   `json:"cpu_microseconds"` // the gateway's, for each message
-	Floor     int64   `json:"floor_microseconds"`
+	Direction          string  `json:"direction"` // receive or send
+	Suite              string  `json:"suite"`
+	PerSecond          float64 `json:"messages_per_second"`
+	CPUMicros          int64   `json:"cpu_microseconds"`          // the gateway's, for each message
+	CryptographyMicros int64   `json:"cryptography_microseconds"` // of the Floor
 }
 
 // Large is one large payload, from Submit to the partner's Receipt.
 type Large struct {
-	Size       int64 `json:"size"`
-	PerSecond  int64 `json:"bytes_per_second"`
-	PeakMemory int64 `json:"peak_memory"` // the gateway's, over the whole run
+	Size      int64 `json:"size"`
+	PerSecond int64 `json:"bytes_per_second"`
 }
 
 // Run measures a gateway of its own, with fresh keys and an empty store, and removes it again.
@@ -71,6 +72,7 @@ func Run(ctx context.Context, opts Options) (report *Report, err error) {
 			return nil, fmt.Errorf("%s: %w", step.what, err)
 		}
 	}
+	_, report.PeakMemory, _ = Memory(s.gateway.pid)
 	return report, nil
 }
 
@@ -81,7 +83,7 @@ func (s *stand) latency(ctx context.Context, report *Report) (err error) {
 			return err
 		}
 	}
-	report.LatencyMS = float64(Median(times).Microseconds()) / 1000
+	report.LatencyMicros = Median(times).Microseconds()
 	return nil
 }
 
@@ -117,13 +119,9 @@ func (s *stand) flow(report *Report, direction, suite string, bare func(*Floor) 
 	if err != nil {
 		return err
 	}
-	times := make([]time.Duration, 200) // the quickest is the one that nothing disturbed
-	for i := range times {
-		began := time.Now()
-		if err := bare(floor); err != nil {
-			return err
-		}
-		times[i] = time.Since(began)
+	least, err := leastTime(func() error { return bare(floor) })
+	if err != nil {
+		return err
 	}
 	before, _ := CPUTime(s.gateway.pid)
 	began := time.Now()
@@ -133,8 +131,23 @@ func (s *stand) flow(report *Report, direction, suite string, bare func(*Floor) 
 	took := time.Since(began)
 	after, _ := CPUTime(s.gateway.pid)
 	report.Flows = append(report.Flows, Flow{Direction: direction, Suite: suite, PerSecond: float64(s.Messages) / took.Seconds(),
-		CPUMicros: (after - before).Microseconds() / int64(s.Messages), Floor: slices.Min(times).Microseconds()})
+		CPUMicros: (after - before).Microseconds() / int64(s.Messages), CryptographyMicros: least.Microseconds()})
 	return nil
+}
+
+// leastTime is the quickest of many runs: the one that nothing disturbed.
+func leastTime(work func() error) (time.Duration, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	times := make([]time.Duration, 200)
+	for i := range times {
+		began := threadTime()
+		if err := work(); err != nil {
+			return 0, err
+		}
+		times[i] = threadTime() - began
+	}
+	return slices.Min(times), nil
 }
 
 func (s *stand) large(ctx context.Context, report *Report) error {
@@ -144,6 +157,5 @@ func (s *stand) large(ctx context.Context, report *Report) error {
 		return err
 	}
 	report.Large = Large{Size: s.PayloadSize, PerSecond: int64(float64(s.PayloadSize) / time.Since(began).Seconds())}
-	_, report.Large.PeakMemory, _ = Memory(s.gateway.pid)
 	return check(s.partner.Client)
 }

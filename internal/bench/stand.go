@@ -79,8 +79,9 @@ func (s *stand) open(ctx context.Context) (err error) {
 	return err
 }
 
+// pmodes wait long for a Receipt: the recorder gives none, and a message that came again would count in a later flow.
 func pmodes(inboundReceipt string) (text string) {
-	const pmode = "---\npmode: %s\nfrom: %s\nto: %s\nservice: urn:example:%[1]s\nactions: [Submit]\nmax_size: 60GiB\nsecurity: {suite: %[4]s}\nreceipt: %s\n"
+	const pmode = "---\npmode: %s\nfrom: %s\nto: %s\nservice: urn:example:%[1]s\nactions: [Submit]\nmax_size: 60GiB\nsecurity: {suite: %[4]s}\nreceipt: %s\nreceipt_timeout: 720h\n"
 	for _, suite := range suites {
 		text += fmt.Sprintf(pmode, "out-"+suite, "gateway", "partner", suite, "response") +
 			fmt.Sprintf(pmode, "in-"+suite, "partner", "gateway", suite, inboundReceipt)
@@ -117,6 +118,7 @@ func (s *stand) scratchSchema(ctx context.Context) (string, error) {
 func (s *stand) command(ctx context.Context, party string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.Program, append(args, "--dir", filepath.Join(s.root, party))...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MSH_") }) // they name a store in use
+	cmd.SysProcAttr = mortal()
 	return cmd
 }
 

@@ -1,6 +1,12 @@
 package e2e
 
 import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -24,14 +30,14 @@ func TestBenchLeavesTheStoreAlone(t *testing.T) {
 			r := acme.Run(args...)
 			exits(t, r, 0, "[7/7] sending a large payload")
 			holds(t, r.Stdout, "SQLite in "+acme.Path("data"), "receive", "curve25519", "A payload of 1.0 MiB")
-			exits(t, acme.Run("bench", "--payload", "much"), 2, "--payload")
+			exits(t, acme.Run("bench", "--payload", "1,5GiB"), 2, "--payload")
 			exits(t, acme.Run("bench", "--messages", "0"), 2, "--messages")
 		} else {
 			r := decoded[struct {
 				Store string
 				bench.Report
 			}](t, acme.MustRun(append(args, "--json")...))
-			if r.Store != "PostgreSQL" || len(r.Flows) != 4 || r.Flows[3].PerSecond <= 0 || r.Flows[3].Floor <= 0 || r.LatencyMS <= 0 || r.Large.PerSecond <= 0 {
+			if r.Store != "PostgreSQL" || len(r.Flows) != 4 || r.Flows[3].PerSecond <= 0 || r.Flows[3].CryptographyMicros <= 0 || r.LatencyMicros <= 0 || r.Large.PerSecond <= 0 {
 				t.Errorf("the report is %+v", r)
 			}
 			db, err := pgx.Connect(t.Context(), opts.Database)
@@ -47,4 +53,33 @@ func TestBenchLeavesTheStoreAlone(t *testing.T) {
 			t.Errorf("the store holds %+v", stored)
 		}
 	})
+}
+
+func TestAnInterruptedBenchLeavesNoGateway(t *testing.T) {
+	t.Parallel()
+	harness.NeedLinux(t)
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL} {
+		acme := harness.New(t, "acme", harness.Options{})
+		gateways := func() (count int) {
+			lines, _ := filepath.Glob("/proc/*/cmdline")
+			for _, name := range lines {
+				line, _ := os.ReadFile(name)
+				count += strings.Count(string(line), acme.Path("data/msh-bench-"))
+			}
+			return count
+		}
+		cmd := acme.Command("bench")
+		progress, err := cmd.StderrPipe()
+		harness.Must(t, err)
+		harness.Must(t, cmd.Start())
+		for lines := bufio.NewScanner(progress); lines.Scan() && !strings.HasPrefix(lines.Text(), "[2/"); {
+		}
+		same(t, "gateways", gateways(), 2)
+		harness.Must(t, cmd.Process.Signal(signal))
+		_ = cmd.Wait()
+		harness.Eventually(t, fmt.Sprint("the gateways end after ", signal), func() bool { return gateways() == 0 })
+		if signal != syscall.SIGKILL {
+			same(t, fmt.Sprint("files after ", signal), acme.Files("data"), nil)
+		}
+	}
 }
