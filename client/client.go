@@ -28,7 +28,7 @@ type Options struct {
 	URL   string // of the API listener, such as http://127.0.0.1:8081
 	Token string
 	// HTTPClient carries the TLS settings; nil is http.DefaultClient. Leave its Timeout zero, or it cuts off
-	// large payloads and long polls; bound calls by their context.
+	// large payloads and long polls; bound calls by their context. Redirects are never followed.
 	HTTPClient *http.Client
 }
 
@@ -45,7 +45,10 @@ func New(opts Options) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
 		return nil, fmt.Errorf("%q is not the address of an API: write it like http://127.0.0.1:8081", opts.URL)
 	}
-	return &Client{strings.TrimRight(opts.URL, "/"), opts.Token, cmp.Or(opts.HTTPClient, http.DefaultClient)}, nil
+	// A redirect turns a POST into a GET, whose success would pass for that of the POST.
+	direct := *cmp.Or(opts.HTTPClient, http.DefaultClient)
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{strings.TrimRight(opts.URL, "/"), opts.Token, &direct}, nil
 }
 
 // Ready returns nil if the gateway reaches its store and is not stopping.

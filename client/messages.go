@@ -186,9 +186,15 @@ func (c *Client) Wait(ctx context.Context, id string, atMost time.Duration) (*Me
 	const longestPoll = 30 * time.Second // short enough for the proxies in between
 	for end := time.Now().Add(atMost); ; {
 		wait := min(max(time.Until(end), 0), longestPoll)
+		pause := time.After(min(wait, time.Second)) // a gateway that is stopping answers at once
 		m, err := fetch[Message](ctx, c, http.MethodGet, messagePath(id)+query{"wait": wait}.String(), nil)
 		if err != nil || !m.State.Pending() || !time.Now().Before(end) {
 			return m, err
+		}
+		select {
+		case <-pause:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
 }

@@ -62,6 +62,9 @@ func readProblem(resp *http.Response) *Problem {
 			Detail:    "the answer is not from an msh API: HTTP " + resp.Status,
 			Retryable: resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests,
 		}
+		if to, err := resp.Location(); err == nil {
+			p.Detail += ", to " + to.Scheme + "://" + to.Host
+		}
 	}
 	p.Status = resp.StatusCode
 	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {

@@ -66,6 +66,8 @@ func (c *Client) Submit(ctx context.Context, s Submission) (*Message, error) {
 	m := &Message{}
 	if err := decode(answer, m); err != nil {
 		return nil, err
+	} else if m.ID == "" {
+		return nil, &Problem{Code: CodeUnexpected, Detail: "the answer is not from an msh API: it holds no message"}
 	}
 	return m, nil
 }

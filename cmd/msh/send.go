@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -105,10 +106,10 @@ func (c *cli) send(ctx context.Context, api *client.Client, opts sendOptions, fi
 	return outcomeOf(m)
 }
 
-// mayBeStored tells a Submit whose outcome is unknown: its answer was lost, or the database failed, perhaps after the commit.
+// mayBeStored tells a Submit whose outcome is unknown: its answer was lost, or the gateway or a proxy failed, perhaps after the commit.
 func mayBeStored(err error) bool {
 	if p, ok := errors.AsType[*client.Problem](err); ok {
-		return p.Code == client.CodeUnavailable
+		return p.Status >= http.StatusInternalServerError && p.Code != client.CodeBusy && p.Code != client.CodeStopping
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return false

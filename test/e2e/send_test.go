@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -14,6 +16,9 @@ func TestASendWithoutAnAnswerSaysHowToRepeatIt(t *testing.T) {
 	if r := acme.Run(send...); r.Status != 75 || strings.Contains(r.Stderr, "may be stored") {
 		t.Errorf("with no gateway to store anything: %+v", r)
 	}
+	impatient := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGatewayTimeout) }))
+	defer impatient.Close()
+	exits(t, acme.Run(append(send, "--api", impatient.URL)...), 75, "may be stored")
 	acme.Start()
 	line := harness.NewProxy(t, acme.APIURL+"/v1/messages")
 	line.Lose(harness.Losses{DropAnswer: 1})
