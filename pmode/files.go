@@ -31,6 +31,17 @@ func isDocument(name string) bool {
 	return (ext == ".yaml" || ext == ".yml") && !strings.HasPrefix(name, ".")
 }
 
+// isMisnamed tells a file to which Notepad or TextEdit has added its extension. Beside the real one, it is a copy.
+func (l *loader) isMisnamed(name string) bool {
+	extension := filepath.Ext(name)
+	meant := strings.TrimSuffix(name, extension)
+	if !strings.EqualFold(extension, ".txt") || !isDocument(meant) {
+		return false
+	}
+	_, err := l.root.Lstat(meant)
+	return err != nil
+}
+
 // readFile reads a file in the folder. os.Root follows only links that stay inside.
 func (l *loader) readFile(name string) ([]byte, error) {
 	if !filepath.IsLocal(name) {

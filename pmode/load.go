@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,9 @@ func Load(dir string, options Options) (*Set, error) {
 	for _, e := range entries {
 		if isDocument(e.Name()) {
 			pmodeDocs = append(pmodeDocs, l.readParties(l.readDocuments(e.Name()))...)
+		} else if l.isMisnamed(e.Name()) {
+			l.problems.Add(filepath.Join(dir, e.Name()), 0, "would not be read; take .txt off its name, or move it out of this folder")
+			l.unreadable = true
 		}
 	}
 	l.indexParties()

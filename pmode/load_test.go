@@ -196,9 +196,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"scalar.yaml":  strings.Replace(invoices, "[Submit]", "Submit", 1),
 		"merge.yaml":   "<<: {soap: 1.1, compress: true}\nsoap: 1.2\n" + invoices,
 	} {
-		legs := loadDir(t, folder(t, files{name: content, "._" + name: "\x00", "notes.txt": "["}), "acme").Legs()
+		legs := loadDir(t, folder(t, files{name: content, "._" + name: "\x00", name + ".txt": "[", name + ".bak": "[", "notes.txt": "["}), "acme").Legs()
 		if len(legs) != 1 || !reflect.DeepEqual(legs[0].Terms, want) {
 			t.Errorf("%s: got %+v", name, legs)
+		}
+	}
+}
+
+func TestFilesThatWouldBeMisreadAreRefused(t *testing.T) {
+	padded := func(size int) string { return invoices + strings.Repeat("\n", size-len(invoices)) }
+	load(t, padded(16<<20), "acme")
+	load(t, strings.Replace(invoices, "Submit", `"“Submit”"`, 1), "acme")
+	for want, more := range map[string]files{
+		"p.yaml.TXT: would not be read":                {"p.yaml.TXT": invoices},
+		"p.yaml:5: actions: starts with a curly quote": {"p.yaml": strings.Replace(invoices, "Submit", "“Submit”", 1)},
+		"p.yaml: is larger than the limit of 16 MiB":   {"p.yaml": padded(16<<20 + 1)},
+	} {
+		if got := problems(t, folder(t, more)); len(got) != 1 || !strings.HasPrefix(got[0], want) {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

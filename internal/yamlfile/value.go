@@ -178,6 +178,10 @@ func (v Value) Text() (string, bool) {
 		v.Errorf("put a value that starts with ! in quotes")
 		return "", false
 	}
+	if v.node.Style == 0 && strings.IndexAny(v.node.Value, "“”„‘’") == 0 {
+		v.Errorf(`starts with a curly quote, as word processors type them; use a plain "`)
+		return "", false
+	}
 	if v.file.Expand == nil {
 		return v.node.Value, true
 	}
