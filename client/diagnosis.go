@@ -39,7 +39,7 @@ func (c *Client) Why(ctx context.Context, key string) ([]Diagnosis, error) {
 // Attention is what needs the operator.
 type Attention struct {
 	Concerns []Concern `json:"concerns" nullable:"false" doc:"The largest first."`
-	Warnings []string  `json:"warnings" nullable:"false" doc:"Of the settings, P-Modes and certificates."`
+	Warnings []string  `json:"warnings" nullable:"false" doc:"Of the settings, P-Modes, certificates, outboxes and subscriptions."`
 }
 
 // Concern is messages, or refusals, that have one partner and one reason.

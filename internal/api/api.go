@@ -19,18 +19,20 @@ import (
 	"example.com/msh/internal/cards"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
+	"example.com/msh/internal/operator"
 	"example.com/msh/notify"
 	"example.com/msh/store"
 )
 
 // Options holds what the API works on.
 type Options struct {
-	Gateway *gateway.Gateway
-	Broker  *notify.Broker
-	Store   *store.Store
-	Cards   *cards.Folder
-	Limits  config.Limits
-	Log     *slog.Logger
+	Gateway  *gateway.Gateway
+	Broker   *notify.Broker
+	Store    *store.Store
+	Cards    *cards.Folder
+	Outboxes []operator.Outbox
+	Limits   config.Limits
+	Log      *slog.Logger
 	// AdminTokens may do everything. They are never stored.
 	AdminTokens []string
 	// BrokerURL starts the addresses that SOAP clients are given; empty is the one that each request came to.
@@ -39,12 +41,13 @@ type Options struct {
 
 // API is an http.Handler.
 type API struct {
-	gateway *gateway.Gateway
-	broker  *notify.Broker
-	store   *store.Store
-	limits  config.Limits
-	log     *slog.Logger
-	admins  [][sha256.Size]byte
+	gateway  *gateway.Gateway
+	broker   *notify.Broker
+	store    *store.Store
+	outboxes []operator.Outbox
+	limits   config.Limits
+	log      *slog.Logger
+	admins   [][sha256.Size]byte
 
 	cards         *cards.Folder
 	changingCards sync.Mutex
@@ -61,7 +64,7 @@ type API struct {
 func New(opts Options) (*API, error) {
 	a := &API{
 		gateway: opts.Gateway, broker: opts.Broker, store: opts.Store, limits: opts.Limits, log: opts.Log,
-		cards: opts.Cards, router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
+		cards: opts.Cards, outboxes: opts.Outboxes, router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
 	}
 	a.serving, a.stop = context.WithCancel(context.Background())
 	for _, token := range opts.AdminTokens {

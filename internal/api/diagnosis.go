@@ -32,7 +32,7 @@ func (a *API) diagnosisRoutes() {
 }
 
 func (a *API) view(ctx context.Context) operator.View {
-	return operator.View{Gateway: a.gateway, Store: a.store, Parties: callOf(ctx).token.Parties}
+	return operator.View{Gateway: a.gateway, Store: a.store, Outboxes: a.outboxes, Parties: callOf(ctx).token.Parties}
 }
 
 func (a *API) diagnose(ctx context.Context, m *store.Message) (client.Diagnosis, error) {

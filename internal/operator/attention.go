@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -134,6 +135,15 @@ func (v View) warnings() []string {
 	}
 	if err := v.Gateway.ReloadError(); err != nil {
 		list = append(list, "The changed files were not loaded: "+err.Error())
+	}
+	for _, o := range v.Outboxes {
+		dir, failed, heldUp := o.Trouble()
+		if failed > 0 {
+			list = append(list, fmt.Sprintf("The outbox %s could not send %s: see its failed/.", dir, count(failed, "file")))
+		}
+		if heldUp != nil {
+			list = append(list, fmt.Sprintf("The outbox %s is held up: %v.", dir, heldUp))
+		}
 	}
 	return append(list, v.Gateway.Warnings()...)
 }

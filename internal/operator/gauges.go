@@ -10,7 +10,7 @@ import (
 	"example.com/msh/store"
 )
 
-// Gauges reads the store and the P-Modes for one scrape. All nodes of a cluster give the same values.
+// Gauges reads the store and the P-Modes for one scrape. What comes from the store is the same on all nodes of a cluster.
 func (v View) Gauges(ctx context.Context) (prometheus.Gatherer, error) {
 	groups, groupsErr := v.Store.Tally(ctx, store.TallyQuery{}, Unfinished...)
 	attention, attentionErr := v.attention(ctx, groups)
@@ -54,6 +54,13 @@ func (v View) Gauges(ctx context.Context) (prometheus.Gatherer, error) {
 	expiry := gauge("msh_certificate_expiry_timestamp_seconds", "When a certificate expires.", "party", "key_type", "status", "sha256")
 	for _, c := range certificates {
 		expiry.WithLabelValues(c.Party, c.KeyType, c.Status, c.SHA256).Set(float64(c.NotAfter.Unix()))
+	}
+	failedFiles := gauge("msh_outbox_failed_files", "Files in an outbox's failed/.", "dir")
+	outboxHeldUp := gauge("msh_outbox_held_up", "1 while an outbox has a file that it can neither send nor set aside.", "dir")
+	for _, o := range v.Outboxes {
+		dir, failed, heldUp := o.Trouble()
+		failedFiles.WithLabelValues(dir).Set(float64(failed))
+		outboxHeldUp.WithLabelValues(dir).Set(oneIf(heldUp != nil))
 	}
 	gauge("msh_reload_failed", "1 while this node's P-Mode files have faults.").WithLabelValues().Set(oneIf(v.Gateway.ReloadError() != nil))
 	return registry, cmp.Or(groupsErr, attentionErr, partnersErr, certificatesErr)

@@ -14,10 +14,16 @@ import (
 
 // View is the gateway as one token may see it.
 type View struct {
-	Gateway *gateway.Gateway
-	Store   *store.Store
+	Gateway  *gateway.Gateway
+	Store    *store.Store
+	Outboxes []Outbox
 	// Parties, if set, confines it to what concerns them.
 	Parties []string
+}
+
+// Outbox is a folder whose files are sent. What fails there is in no store.
+type Outbox interface {
+	Trouble() (dir string, failed int, heldUp error)
 }
 
 func (v View) sees(parties ...string) bool {

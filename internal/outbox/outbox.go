@@ -8,12 +8,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"example.com/msh/internal/config"
@@ -39,7 +41,8 @@ type Outbox struct {
 	Submit func(context.Context, gateway.Submission) (*store.Message, error)
 	Log    *slog.Logger
 
-	seen map[string]sighting
+	seen   map[string]sighting
+	heldUp atomic.Pointer[error] // by the last scan
 }
 
 // sighting is how a file has looked, and since when by our clock. Its own time may be another machine's, or copied.
@@ -74,6 +77,27 @@ func (o *Outbox) Run(ctx context.Context) {
 
 // Scan submits the files that are whole, the oldest first.
 func (o *Outbox) Scan(ctx context.Context, now time.Time) error {
+	err := o.scan(ctx, now)
+	heldUp := err
+	for name, s := range o.seen {
+		if heldUp == nil && s.cutShort {
+			heldUp = fmt.Errorf("%s is XML that stops before its end", name)
+		}
+	}
+	o.heldUp.Store(&heldUp)
+	return err
+}
+
+// Trouble counts the files in failed/, and tells what the last scan could not get past.
+func (o *Outbox) Trouble() (dir string, failed int, heldUp error) {
+	files, _ := fs.Glob(os.DirFS(o.Dir), failedDir+"/*/*") // the pattern is sound
+	if last := o.heldUp.Load(); last != nil {
+		heldUp = *last
+	}
+	return o.Dir, len(files), heldUp
+}
+
+func (o *Outbox) scan(ctx context.Context, now time.Time) error {
 	if err := os.MkdirAll(filepath.Join(o.Dir, sendingDir), 0o755); err != nil {
 		return err
 	}

@@ -11,15 +11,18 @@ import (
 	"example.com/msh/internal/cards"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/gateway"
+	"example.com/msh/internal/operator"
+	"example.com/msh/internal/outbox"
 	"example.com/msh/store"
 )
 
 // node is a gateway with its store and API, and no listener.
 type node struct {
-	store   *store.Store
-	gateway *gateway.Gateway
-	broker  *broker
-	api     *api.API
+	store    *store.Store
+	gateway  *gateway.Gateway
+	broker   *broker
+	api      *api.API
+	outboxes []*outbox.Outbox
 }
 
 // openNode opens the store, for serving or for one command.
@@ -44,8 +47,13 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 		n.broker, err = newBroker(cfg.Broker, cfg.Retention.Events, n.store, n.gateway, log)
 	}
 	if err == nil {
+		var watched []operator.Outbox
+		for _, settings := range cfg.Outboxes {
+			o := &outbox.Outbox{Outbox: settings, Submit: n.gateway.Submit, Log: log}
+			n.outboxes, watched = append(n.outboxes, o), append(watched, o)
+		}
 		n.api, err = api.New(api.Options{Gateway: n.gateway, Broker: n.broker.Broker, BrokerURL: cfg.Broker.URL,
-			Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens,
+			Store: n.store, Limits: cfg.Limits, Log: log, AdminTokens: adminTokens, Outboxes: watched,
 			Cards: &cards.Folder{PModes: cfg.PModesDir, Keys: cfg.KeysDir, KeyPasswords: cfg.KeyPasswords, Local: cfg.Parties, Load: n.gateway.Reload}})
 	}
 	if err != nil {

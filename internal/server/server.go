@@ -13,7 +13,6 @@ import (
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/console"
 	"example.com/msh/internal/folder"
-	"example.com/msh/internal/outbox"
 	"example.com/msh/store"
 )
 
@@ -113,8 +112,8 @@ func (s *Server) Run(ctx context.Context) error {
 	var work sync.WaitGroup
 	work.Go(func() { s.gateway.Run(ctx) })
 	work.Go(func() { s.broker.run(ctx) })
-	for _, settings := range s.config.Outboxes {
-		work.Go(func() { (&outbox.Outbox{Outbox: settings, Submit: s.gateway.Submit, Log: s.log}).Run(ctx) })
+	for _, o := range s.outboxes {
+		work.Go(func() { o.Run(ctx) })
 	}
 	<-ctx.Done()
 
