@@ -144,14 +144,15 @@ func handle[I, O any](a *API, r route, handler func(context.Context, *I) (*O, er
 				err = refuse(http.StatusInternalServerError, client.CodeInternal, "", "a fault in the gateway; its log has the cause")
 			}
 		}()
-		if out, err = handler(ctx, in); err != nil {
-			return nil, a.problemOf(ctx, r.id, err)
-		}
-		if r.isOperatorAction() && !callOf(ctx).dryRun {
+		out, err = handler(ctx, in)
+		if r.isOperatorAction() && !callOf(ctx).dryRun && (err == nil || callOf(ctx).partly) {
 			// It has been done, and must not read as failed.
 			if err := a.audit(ctx, r.id); err != nil {
 				a.log.Error("an action is missing from the audit log", "action", r.id, "error", err)
 			}
+		}
+		if err != nil {
+			return nil, a.problemOf(ctx, r.id, err)
 		}
 		return out, nil
 	})

@@ -42,6 +42,7 @@ func (a *API) bulk(act func(context.Context, string) (*store.Message, error), al
 		for i := len(rows) - 1; i >= 0; i-- {
 			m, err := act(ctx, rows[i].ID)
 			if _, changed := errors.AsType[*store.StateError](err); err != nil && !changed {
+				c.partly, c.about = len(done) > 0, fmt.Sprintf("(%d messages, and then it failed)", len(done))
 				return nil, err
 			} else if err == nil {
 				done = append(done, messageView(*m))

@@ -26,6 +26,7 @@ type call struct {
 
 	about  string // for the audit log: what the path does not say
 	dryRun bool
+	partly bool // it failed, but has changed something
 }
 
 type callKey struct{}
