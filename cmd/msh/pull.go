@@ -19,12 +19,13 @@ type pullReport struct {
 }
 
 type pulledChannel struct {
-	Party      string `json:"party"`
-	MPC        string `json:"mpc"`
-	Received   int    `json:"received"`
-	Duplicates int    `json:"duplicates"`
-	Refused    int    `json:"refused"`
-	Error      string `json:"error,omitempty"`
+	Party       string `json:"party"`
+	MPC         string `json:"mpc"`
+	Received    int    `json:"received"`
+	Duplicates  int    `json:"duplicates"`
+	Refused     int    `json:"refused"`
+	Error       string `json:"error,omitempty"`
+	SignalError string `json:"signal_error,omitempty"` // why a Receipt or an Error was given up
 }
 
 func (c *cli) pullCommand() *cobra.Command {
@@ -36,7 +37,7 @@ func (c *cli) pullCommand() *cobra.Command {
 		Long: `Pull every channel until it is empty, send the Receipts, and exit. It needs no running gateway.
 Receipts that could not be sent go with the next run. To pull all the time, use "msh serve".
 
-Exit status: 0 all done, 1 a message or a PullRequest was refused, 75 a partner could not be reached.`,
+Exit status: 0 all done, 1 a message, a PullRequest or a Receipt was refused, 75 a partner could not be reached.`,
 		Example: "  msh pull --once --to inbox",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -73,6 +74,9 @@ func (c *cli) pullOnce(ctx context.Context, offline *server.Offline, dir string)
 		if r.Err != nil {
 			channel.Error = r.Err.Error()
 		}
+		if r.SignalErr != nil {
+			channel.SignalError = r.SignalErr.Error()
+		}
 		report.Channels = append(report.Channels, channel)
 	}
 	if dir != "" {
@@ -99,6 +103,9 @@ func pullOutcome(results []gateway.PullResult, unsent int) error {
 	for _, r := range results {
 		if r.Refused > 0 {
 			lasting = append(lasting, fmt.Errorf(`refused %s from %s; "msh messages refused" says why`, count(r.Refused, "message"), r.Party))
+		}
+		if r.SignalErr != nil {
+			lasting = append(lasting, fmt.Errorf("gave up a Receipt or an Error for %s, who will offer the message again: %s", r.Party, r.SignalErr.Error()))
 		}
 		switch err := fmt.Errorf("pull from %s: %v", r.Party, r.Err); { //nolint:errorlint // a partner's silence is not the API's
 		case r.Denied():

@@ -59,11 +59,11 @@ func readCallback(job *store.Job) (c callback, signal *signals.Signal, err error
 
 // callBack makes one attempt to send a signal. It is retried as its P-Mode's messages are.
 func (g *Gateway) callBack(ctx context.Context, job *store.Job) error {
-	_, err := g.tryCallback(ctx, job)
+	_, err := g.tryCallback(ctx, job, func(error) {})
 	return err
 }
 
-func (g *Gateway) tryCallback(ctx context.Context, job *store.Job) (done bool, err error) {
+func (g *Gateway) tryCallback(ctx context.Context, job *store.Job, gaveUp func(error)) (done bool, err error) {
 	c, signal, err := readCallback(job)
 	if err != nil {
 		return false, err
@@ -78,6 +78,7 @@ func (g *Gateway) tryCallback(ctx context.Context, job *store.Job) (done bool, e
 	if !more || is[partnerError](sendErr) {
 		// A partner that misses a Receipt sends its message again, and gets another.
 		log.Error("gave up on a signal", "error", clip(sendErr.Error()))
+		gaveUp(sendErr)
 		return true, g.store.Finish(ctx, job)
 	}
 	log.Warn("a signal did not get through", "error", clip(sendErr.Error()), "next_attempt", next)

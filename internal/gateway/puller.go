@@ -18,6 +18,7 @@ type PullResult struct {
 	Party, MPC                    string // whom we pulled from, and where
 	Received, Duplicates, Refused int
 	Err                           error
+	SignalErr                     error // why PullOnce gave up a Receipt or an Error for the party
 }
 
 // Denied reports whether the partner refused the PullRequest, which trying again will not change.
@@ -119,13 +120,17 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 	}
 	defer s.closeIdleConnections()
 	defer g.sweep(ctx)
+	givenUp := map[string]error{}
+	flush := func(partner string) (bool, error) {
+		return g.flushCallbacks(ctx, partner, func(err error) { givenUp[partner] = err })
+	}
 	waiting, err := g.store.Destinations(ctx, store.KindSignal)
 	for _, d := range waiting {
 		if err == nil {
 			err = g.store.Expedite(ctx, store.KindSignal, d.Name)
 		}
 		if err == nil {
-			_, err = g.flushCallbacks(ctx, d.Name)
+			_, err = flush(d.Name)
 		}
 	}
 	for _, leg := range s.channels() {
@@ -133,16 +138,20 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 		flowing := true
 		next := func() bool {
 			if flowing && err == nil {
-				flowing, err = g.flushCallbacks(ctx, leg.From.Party)
+				flowing, err = flush(leg.From.Party)
 			}
 			return err == nil
 		}
 		results = append(results, g.drain(ctx, leg, next))
 		if flowing && err == nil {
-			_, err = g.flushCallbacks(ctx, leg.From.Party)
+			_, err = flush(leg.From.Party)
 		}
 	}
 	slices.SortFunc(results, func(a, b PullResult) int { return cmp.Or(cmp.Compare(a.Party, b.Party), cmp.Compare(a.MPC, b.MPC)) })
+	for i, r := range results {
+		results[i].SignalErr = givenUp[r.Party]
+		delete(givenUp, r.Party) // a party may have several channels
+	}
 	if err == nil {
 		unsentSignals, err = g.store.CountJobs(ctx, store.KindSignal, store.KindBundle)
 	}
@@ -150,14 +159,14 @@ func (g *Gateway) PullOnce(ctx context.Context) (results []PullResult, unsentSig
 }
 
 // flushCallbacks sends the signals that are due for a partner, and stops at the first that does not get through.
-func (g *Gateway) flushCallbacks(ctx context.Context, partner string) (all bool, err error) {
+func (g *Gateway) flushCallbacks(ctx context.Context, partner string, gaveUp func(error)) (all bool, err error) {
 	for {
 		job, _, err := g.store.Lease(ctx, store.KindSignal, partner, queue.Term)
 		if job == nil {
 			return err == nil, err
 		}
 		held, release := queue.Hold(ctx, g.store, job)
-		done, err := g.tryCallback(held, job)
+		done, err := g.tryCallback(held, job, gaveUp)
 		release()
 		if !done || err != nil {
 			return false, err
