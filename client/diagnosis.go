@@ -29,8 +29,8 @@ func (c *Client) Diagnosis(ctx context.Context, id string) (*Diagnosis, error) {
 	return fetch[Diagnosis](ctx, c, http.MethodGet, messagePath(id)+"/diagnosis", nil)
 }
 
-// Why explains the newest messages and refusals that have a key as their id, ref or MessageId.
-func (c *Client) Why(ctx context.Context, key string) ([]Diagnosis, error) {
+// Diagnoses explains the newest messages and refusals that have a key as their id, ref or MessageId.
+func (c *Client) Diagnoses(ctx context.Context, key string) ([]Diagnosis, error) {
 	var out struct{ Diagnoses []Diagnosis }
 	err := c.call(ctx, http.MethodGet, "/v1/diagnoses"+query{"key": key}.String(), nil, &out)
 	return out.Diagnoses, err

@@ -62,7 +62,7 @@ type PModeSet struct {
 
 // PMode is the outline of an agreement between two sides.
 type PMode struct {
-	Name    string   `json:"name"`
+	PMode   string   `json:"pmode" doc:"Its name."`
 	From    string   `json:"from" doc:"A party's name, or * for an open side."`
 	To      string   `json:"to" doc:"A party's name, or * for an open side."`
 	Service string   `json:"service"`

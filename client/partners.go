@@ -15,6 +15,7 @@ type Partner struct {
 	URL            string        `json:"url,omitempty"`
 	PModes         []string      `json:"pmodes" nullable:"false"`
 	Certificates   []Certificate `json:"certificates" nullable:"false"`
+	DaysLeft       *int          `json:"days_left,omitempty" doc:"The least of its certificates that have no successor; absent if it has none."`
 	Queued         int           `json:"queued" doc:"Messages for it that are pending."`
 	PausedAt       time.Time     `json:"paused_at,omitzero"`
 	LastSentAt     time.Time     `json:"last_sent_at,omitzero" doc:"When a message last got through to it."`
@@ -80,15 +81,4 @@ type Stage struct {
 // TestPartner dials a partner and sends it a test message, under the given P-Mode or else the first.
 func (c *Client) TestPartner(ctx context.Context, party, pmode string) (*PartnerTest, error) {
 	return fetch[PartnerTest](ctx, c, http.MethodPost, partnerPath(party)+"/test"+query{"pmode": pmode}.String(), nil)
-}
-
-// DaysLeft is the least of the partner's certificates that have no successor. ok is false if it has none.
-func (p *Partner) DaysLeft() (days int, ok bool) {
-	for _, c := range p.Certificates {
-		outgoing := c.Status == "replaced" || c.Status == "current" && c.SwitchAt.After(time.Now())
-		if !outgoing && (!ok || c.DaysLeft < days) {
-			days, ok = c.DaysLeft, true
-		}
-	}
-	return days, ok
 }

@@ -9,10 +9,10 @@ import (
 
 // The codes of a lookup that failed, in a [Failure]. Only CodeDiscoveryUnavailable is retried.
 const (
-	CodeNotRegistered        = "not_registered"
-	CodeNotAccepted          = "document_type_not_accepted"
-	CodeDiscoveryUnavailable = "discovery_unavailable" // DNS, the SMP or a CA gives no answer
-	CodeDiscoveryRefused     = "discovery_refused"     // an answer, address or certificate cannot be trusted
+	CodeNotRegistered           = "not_registered"
+	CodeDocumentTypeNotAccepted = "document_type_not_accepted"
+	CodeDiscoveryUnavailable    = "discovery_unavailable" // DNS, the SMP or a CA gives no answer
+	CodeDiscoveryRefused        = "discovery_refused"     // an answer, address or certificate cannot be trusted
 )
 
 // Document is the business document of a Peppol message, as its SBDH describes it.

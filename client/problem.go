@@ -23,27 +23,27 @@ type Problem struct {
 
 // The codes of a Problem.
 const (
-	CodeInvalid          = "invalid"      // Field has a wrong value, or is not known
-	CodeMalformed        = "malformed"    // the request cannot be read
-	CodeUnauthorized     = "unauthorized" // no token, or one that is unknown or revoked
-	CodeForbidden        = "forbidden"    // outside the token's scopes or parties
-	CodeNotFound         = "not_found"
-	CodeRemoved          = "removed" // by retention
-	CodeMethodNotAllowed = "method_not_allowed"
-	CodeNoPMode          = "no_pmode" // no P-Mode fits the submission
-	CodeTooLarge         = "too_large"
-	CodeKeyReused        = "idempotency_key_reused" // with other content
-	CodeMessageIDTaken   = "message_id_taken"
-	CodeWrongState       = "wrong_state" // the message's state does not allow the action
-	CodeLeaseLost        = "lease_lost"
-	CodeLimitReached     = "limit_reached" // of the broker: subscriptions, boxes or their size
-	CodeStreamEnded      = "stream_ended"  // the gateway has ended a Stream
-	CodeStalled          = "stalled"       // the request's body stopped coming
-	CodeBusy             = "busy"          // too many requests are in work
-	CodeStopping         = "stopping"      // the gateway is shutting down
-	CodeUnavailable      = "unavailable"   // the database or the disk failed
-	CodeInternal         = "internal"      // a fault in the gateway
-	CodeUnexpected       = "unexpected"    // the answer is not the gateway's: a proxy's, for example
+	CodeInvalid              = "invalid"      // Field has a wrong value, or is not known
+	CodeMalformed            = "malformed"    // the request cannot be read
+	CodeUnauthorized         = "unauthorized" // no token, or one that is unknown or revoked
+	CodeForbidden            = "forbidden"    // outside the token's scopes or parties
+	CodeNotFound             = "not_found"
+	CodeRemoved              = "removed" // by retention
+	CodeMethodNotAllowed     = "method_not_allowed"
+	CodeNoPMode              = "no_pmode" // no P-Mode fits the submission
+	CodeTooLarge             = "too_large"
+	CodeIdempotencyKeyReused = "idempotency_key_reused" // with other content
+	CodeMessageIDTaken       = "message_id_taken"
+	CodeWrongState           = "wrong_state" // the message's state does not allow the action
+	CodeLeaseLost            = "lease_lost"
+	CodeLimitReached         = "limit_reached" // of the broker: subscriptions, boxes or their size
+	CodeStreamEnded          = "stream_ended"  // the gateway has ended a Stream
+	CodeStalled              = "stalled"       // the request's body stopped coming
+	CodeBusy                 = "busy"          // too many requests are in work
+	CodeStopping             = "stopping"      // the gateway is shutting down
+	CodeUnavailable          = "unavailable"   // the database or the disk failed
+	CodeInternal             = "internal"      // a fault in the gateway
+	CodeUnexpected           = "unexpected"    // the answer is not the gateway's: a proxy's, for example
 )
 
 func (p *Problem) Error() string {

@@ -10,15 +10,15 @@ import (
 
 // Sequence is the gateway's end of a WS-ReliableMessaging sequence.
 type Sequence struct {
-	ID           string    `json:"id" doc:"The gateway's own id, safe in a URL."`
-	Identifier   string    `json:"identifier,omitempty" doc:"wsrm:Identifier; absent while it is being created."`
-	Direction    Direction `json:"direction" enum:"out,in"`
-	State        string    `json:"state" doc:"creating, open, closing, closed or terminated."`
-	Carries      string    `json:"carries" doc:"push, pull, pull_requests, publications or notifications."`
-	PMode        string    `json:"pmode,omitempty"`
-	From         string    `json:"from,omitempty" doc:"A party, or token: and the id of a publisher's token."`
-	To           string    `json:"to,omitempty" doc:"A party, or the id of a subscription."`
-	Conversation string    `json:"conversation_id,omitempty" doc:"At the sender, under group: conversation."`
+	ID             string    `json:"id" doc:"The gateway's own id, safe in a URL."`
+	Identifier     string    `json:"identifier,omitempty" doc:"wsrm:Identifier; absent while it is being created."`
+	Direction      Direction `json:"direction" enum:"out,in"`
+	State          string    `json:"state" doc:"creating, open, closing, closed or terminated."`
+	Carries        string    `json:"carries" doc:"push, pull, pull_requests, publications or notifications."`
+	PMode          string    `json:"pmode,omitempty"`
+	From           string    `json:"from,omitempty" doc:"A party, or token: and the id of a publisher's token."`
+	To             string    `json:"to,omitempty" doc:"A party, or the id of a subscription."`
+	ConversationID string    `json:"conversation_id,omitempty" doc:"At the sender, under group: conversation."`
 
 	Last         int64   `json:"last" doc:"The highest number that is known to be in use."`
 	Acknowledged []Range `json:"acknowledged" nullable:"false"`

@@ -74,18 +74,18 @@ func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, erro
 	return pages[Subscription](ctx, c, "/v1/subscriptions", "subscriptions", query{})
 }
 
-// Renew sets when a subscription expires. Zero is never.
-func (c *Client) Renew(ctx context.Context, id string, expires time.Time) (*Subscription, error) {
+// RenewSubscription sets when a subscription expires. Zero is never.
+func (c *Client) RenewSubscription(ctx context.Context, id string, expires time.Time) (*Subscription, error) {
 	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/renew"+query{"expires_at": expires}.String(), nil)
 }
 
-// Pause holds a subscription's notifications back.
-func (c *Client) Pause(ctx context.Context, id string) (*Subscription, error) {
+// PauseSubscription holds a subscription's notifications back.
+func (c *Client) PauseSubscription(ctx context.Context, id string) (*Subscription, error) {
 	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/pause", nil)
 }
 
-// Resume sends what Pause held back, and tries a failing consumer at once.
-func (c *Client) Resume(ctx context.Context, id string) (*Subscription, error) {
+// ResumeSubscription sends what PauseSubscription held back, and tries a failing consumer at once.
+func (c *Client) ResumeSubscription(ctx context.Context, id string) (*Subscription, error) {
 	return fetch[Subscription](ctx, c, http.MethodPost, subscriptionPath(id)+"/resume", nil)
 }
 

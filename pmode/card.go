@@ -89,7 +89,7 @@ func (c Card) Render() ([]byte, error) {
 		Staged: staged{c.Staged.SignFrom.UTC(), c.Staged.EncryptFrom.UTC(), pems(c.Staged.Certificates)},
 	}
 	for _, p := range c.IDs {
-		item := id{p.Value, cmp.Or(p.Type, None)}
+		item := id{p.ID, cmp.Or(p.Type, None)}
 		if p.Type == DefaultPartyType {
 			item.Type = ""
 		}

@@ -2,13 +2,10 @@ package pmode
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -121,33 +118,4 @@ func (l *loader) parseCertificates(source string) (certs []*x509.Certificate, er
 		return nil, fmt.Errorf("%s: %w", what, err)
 	}
 	return certs, nil
-}
-
-// Stamp returns a fingerprint that changes when a file in dir does, without
-// reading any. Take it before [Load], so that a change in between is not missed.
-func Stamp(dir string) (string, error) {
-	sum := sha256.New()
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil && name == ".":
-			return err
-		case err != nil || d.IsDir() && d.Name() == ".git":
-			return fs.SkipDir
-		case d.IsDir():
-			return nil
-		}
-		// Every file that Load can reach is inside dir, so links need not be followed.
-		target := ""
-		if d.Type()&fs.ModeSymlink != 0 {
-			target, _ = os.Readlink(filepath.Join(dir, name))
-		}
-		if info, err := d.Info(); err == nil { // else it has just been removed
-			fmt.Fprintf(sum, "%q %q %d %d %d\n", name, target, info.Size(), info.ModTime().UnixNano(), info.Mode())
-		}
-		return nil
-	})
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", dir, err)
-	}
-	return hex.EncodeToString(sum.Sum(nil)[:16]), nil
 }

@@ -119,5 +119,5 @@ func selected(t testing.TB, set *pmode.Set, sel pmode.Selector) (*pmode.Leg, pmo
 }
 
 func ids(value string) []pmode.PartyID {
-	return []pmode.PartyID{{Value: value, Type: pmode.DefaultPartyType}}
+	return []pmode.PartyID{{ID: value, Type: pmode.DefaultPartyType}}
 }

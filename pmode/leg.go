@@ -18,8 +18,7 @@ const (
 
 // PartyID is eb:PartyId. Type is empty for an untyped id.
 type PartyID struct {
-	Value string `json:"value"`
-	Type  string `json:"type,omitempty"`
+	ID, Type string
 }
 
 // Side is a party as one P-Mode sees it.
@@ -81,7 +80,7 @@ func (l *Leg) asTest() *Leg {
 // withSender returns an open leg as it holds for one sender.
 func (l *Leg) withSender(id PartyID) *Leg {
 	bound := *l
-	bound.From.Party, bound.From.Subject, bound.From.IDs = id.Value, id.Value, []PartyID{id}
+	bound.From.Party, bound.From.Subject, bound.From.IDs = id.ID, id.ID, []PartyID{id}
 	return &bound
 }
 

@@ -162,8 +162,8 @@ func (l *loader) indexParties() {
 		s.reserved[strings.ToLower(name)] = name
 		for _, id := range p.IDs {
 			l.claim(id, p)
-			s.reserved[strings.ToLower(id.Value)] = name
-			s.byIDValue[id.Value] = append(s.byIDValue[id.Value], name)
+			s.reserved[strings.ToLower(id.ID)] = name
+			s.byIDValue[id.ID] = append(s.byIDValue[id.ID], name)
 		}
 	}
 }
@@ -171,7 +171,7 @@ func (l *loader) indexParties() {
 // claim records that an id stands for a party.
 func (l *loader) claim(id PartyID, p *party) {
 	if owner, taken := l.set.byID[id]; taken && owner != p.Party {
-		p.at.Errorf("the id %s already belongs to %s at %s", typed(id.Value, id.Type), owner, position(l.parties[owner].at))
+		p.at.Errorf("the id %s already belongs to %s at %s", typed(id.ID, id.Type), owner, position(l.parties[owner].at))
 		return
 	}
 	l.set.byID[id] = p.Party

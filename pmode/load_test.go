@@ -15,6 +15,7 @@ import (
 	"unicode/utf16"
 
 	"example.com/msh/internal/pki"
+	"example.com/msh/internal/stamp"
 	"example.com/msh/pmode"
 )
 
@@ -221,7 +222,7 @@ func TestFilesThatWouldBeMisreadAreRefused(t *testing.T) {
 func TestIDsStayAsWritten(t *testing.T) {
 	t.Setenv("ID", "expanded")
 	p, _ := load(t, "party: n\nids: [007, {id: 1e3, type: none}, {id: 0x10, type: 0088}, \"${ID}\"]", "acme").Party("n")
-	want := []pmode.PartyID{{Value: "007", Type: pmode.DefaultPartyType}, {Value: "1e3", Type: ""}, {Value: "0x10", Type: "0088"}, {Value: "${ID}", Type: pmode.DefaultPartyType}}
+	want := []pmode.PartyID{{ID: "007", Type: pmode.DefaultPartyType}, {ID: "1e3", Type: ""}, {ID: "0x10", Type: "0088"}, {ID: "${ID}", Type: pmode.DefaultPartyType}}
 	if !slices.Equal(p.IDs, want) {
 		t.Errorf("got %v", p.IDs)
 	}
@@ -268,7 +269,7 @@ func TestKubernetesVolumeAndStamp(t *testing.T) {
 	last := ""
 	expect := func(changed bool, binding string) {
 		t.Helper()
-		stamp, err := pmode.Stamp(dir)
+		stamp, err := stamp.Of(dir)
 		must(t, err)
 		if got := loadDir(t, dir, "acme").Legs()[0].Binding; (stamp != last) != changed || got != binding {
 			t.Errorf("stamp %s after %s, binding %s", stamp, last, got)
@@ -282,7 +283,7 @@ func TestKubernetesVolumeAndStamp(t *testing.T) {
 	expect(true, pmode.Pull)
 	must(t, os.Chtimes(filepath.Join(dir, "all.crt"), time.Time{}, time.Unix(1, 0)))
 	expect(true, pmode.Pull)
-	if _, err := pmode.Stamp(filepath.Join(dir, "absent")); !errors.Is(err, os.ErrNotExist) {
+	if _, err := stamp.Of(filepath.Join(dir, "absent")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -346,7 +347,7 @@ func TestChannels(t *testing.T) {
 }
 
 func TestRenderedCardLoads(t *testing.T) {
-	for _, want := range [][]pmode.PartyID{ids("null"), {{Value: "007", Type: ""}}, {{Value: "a: b", Type: "urn:t"}, {Value: "#c", Type: pmode.DefaultPartyType}}} {
+	for _, want := range [][]pmode.PartyID{ids("null"), {{ID: "007", Type: ""}}, {{ID: "a: b", Type: "urn:t"}, {ID: "#c", Type: pmode.DefaultPartyType}}} {
 		card, err := pmode.Card{Party: "null", IDs: want, URL: "http://[::1]:80/as4", Certificates: certificates()}.Render()
 		must(t, err)
 		p, _ := load(t, string(card), "null").Party("null")

@@ -103,7 +103,7 @@ func (s *Set) identify(ids []PartyID) (name string) {
 // stranger reports whether ids can stand for a party on an open side. There
 // must be just one, as the certificate's subject vouches for no second.
 func (s *Set) stranger(ids []PartyID) bool {
-	return len(ids) == 1 && ids[0].Value != "" && s.reserved[strings.ToLower(ids[0].Value)] == ""
+	return len(ids) == 1 && ids[0].ID != "" && s.reserved[strings.ToLower(ids[0].ID)] == ""
 }
 
 // matchTest returns the P-Mode between two parties that a test message fits best.
@@ -176,7 +176,7 @@ func (s *Set) mismatch(h *Header, between pair) *MismatchError {
 		fields := s.differences(l, &few)
 		cost := 2 * len(fields)
 		// The right id with a wrong type is nearer than another party's id.
-		if len(few.From) > 0 && len(l.From.IDs) > 0 && l.From.IDs[0].Value == few.From[0].Value {
+		if len(few.From) > 0 && len(l.From.IDs) > 0 && l.From.IDs[0].ID == few.From[0].ID {
 			cost--
 		}
 		if e.Nearest == nil || cost < least {
@@ -216,7 +216,7 @@ func (s *Set) describeSender(l *Leg, h *Header) string {
 		return describeIDs(l.From.IDs)
 	}
 	for _, id := range h.From {
-		if name := s.reserved[strings.ToLower(id.Value)]; name != "" {
+		if name := s.reserved[strings.ToLower(id.ID)]; name != "" {
 			return fmt.Sprintf("a party with no card here (%s has one, so from must list it)", name)
 		}
 	}
@@ -242,7 +242,7 @@ func describeIDs(ids []PartyID) string {
 	}
 	var parts []string
 	for _, id := range ids[:min(len(ids), 4)] {
-		parts = append(parts, typed(id.Value, id.Type))
+		parts = append(parts, typed(id.ID, id.Type))
 	}
 	return strings.Join(parts, ", ")
 }

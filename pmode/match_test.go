@@ -28,7 +28,7 @@ func TestMismatchNamesTheField(t *testing.T) {
 		change          func(*pmode.Header)
 	}{
 		{"from", "acme", func(h *pmode.Header) { h.From = ids("wrong") }},
-		{"from", pmode.DefaultPartyType, func(h *pmode.Header) { h.From = []pmode.PartyID{{Value: "acme", Type: "wrong"}} }},
+		{"from", pmode.DefaultPartyType, func(h *pmode.Header) { h.From = []pmode.PartyID{{ID: "acme", Type: "wrong"}} }},
 		{"from", "acme", func(h *pmode.Header) { h.From = slices.Concat(ids("wrong"), ids("acme"), ids("initech")) }},
 		{"to", "globex", func(h *pmode.Header) { h.To = ids("wrong") }},
 		{"from_role", "initiator", func(h *pmode.Header) { h.FromRole = "wrong" }},
@@ -81,7 +81,7 @@ func TestOpenSender(t *testing.T) {
 	}
 	for _, from := range [][]pmode.PartyID{
 		ids("initech"), ids("579"), ids("gln"), ids("GLOBEX"), ids("acme"), ids(""), nil,
-		{{Value: "globex", Type: "urn:other"}}, slices.Concat(ids("N1"), ids("N2")),
+		{{ID: "globex", Type: "urn:other"}}, slices.Concat(ids("N1"), ids("N2")),
 	} {
 		if h.From = from; mismatch(t, hub, h).Field != "from" {
 			t.Errorf("%v: %v", from, mismatch(t, hub, h))

@@ -65,7 +65,7 @@ func (p *party) readIDs(m yamlfile.Map) {
 			id = PartyID{required(item("id")), readIDType(item("type"), idType)}
 			p.typeOmitted = p.typeOmitted && (i > 0 || !item("type").IsSet())
 		} else {
-			id.Value = required(v)
+			id.ID = required(v)
 		}
 		p.IDs = append(p.IDs, id)
 	}
@@ -122,7 +122,7 @@ func (s Side) withDefaults() Side {
 	}
 	s.Revocation = cmp.Or(s.Revocation, RevocationOff)
 	if s.Subject == "" && len(s.IDs) > 0 {
-		s.Subject = s.IDs[0].Value
+		s.Subject = s.IDs[0].ID
 	}
 	return s
 }

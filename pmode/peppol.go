@@ -132,7 +132,7 @@ func checkPeppol(d draft, leg *Leg) {
 			err := pki.NewVerifier(nil, nil).Verify(context.Background(), chain, pki.Trust{Anchors: other.Trust, Revocation: pki.Off}, pki.Sign)
 			if _, untrusted := errors.AsType[*pki.UntrustedError](err); untrusted && other.Open {
 				own.at.Errorf("every RSA certificate of %s must be under the P-Mode's trust, but %v", own.Party, err)
-			} else if name := cert.Subject.CommonName; name != own.IDs[0].Value {
+			} else if name := cert.Subject.CommonName; name != own.IDs[0].ID {
 				own.at.Errorf("under profile peppol a party goes by its certificate's common name, so the card of %s needs id: %s", own.Party, quote(name))
 			}
 		}

@@ -110,7 +110,7 @@ func (p profile) ids(party *party) []PartyID {
 		return party.IDs[i : i+1]
 	}
 	if party.typeOmitted {
-		return []PartyID{{party.IDs[0].Value, p.idType}}
+		return []PartyID{{party.IDs[0].ID, p.idType}}
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func (s *Set) Leg(pmode, from, to string) (*Leg, bool) {
 		return l, true
 	}
 	if l, ok := s.byName[legName{pmode, pair{"", to}}]; ok && s.reserved[strings.ToLower(from)] == "" {
-		return l.withSender(PartyID{Value: from}), true
+		return l.withSender(PartyID{ID: from}), true
 	}
 	return nil, false
 }

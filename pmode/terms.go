@@ -209,15 +209,13 @@ type Accepted struct {
 	// OAEPDigests and OAEPMasks (the hash of MGF1) may also hold sha224.
 	OAEPDigests []string
 	OAEPMasks   []string
-	// KeyReferences holds for signing and encryption: no profile forbids a form.
-	KeyReferences []string
-	KDFs          []string
+	KDFs        []string
 }
 
 // Accepts returns what a receiver takes under these Terms.
 func (t *Terms) Accepts() Accepted {
 	s := t.Security
-	a := Accepted{KeyReferences: keyReferences()}
+	var a Accepted
 	if profileNamed(t.Profile).strict() {
 		a.Digests, a.Ciphers, a.KDFs = []string{s.Digest}, []string{s.Cipher}, []string{"hkdf"}
 		a.OAEPDigests, a.OAEPMasks = []string{"sha256"}, []string{"sha256"}

@@ -65,7 +65,7 @@ func (c *cli) printCheck(result checkResult) {
 	if len(result.PModes) > 0 {
 		rows := [][]string{{"PMODE", "FROM", "TO", "BINDING", "PROFILE", "SECURITY", "RECEIPT"}}
 		for _, p := range result.PModes {
-			rows = append(rows, []string{p.Name, p.From, p.To, p.Binding, p.Profile, securityOf(p), p.Receipt})
+			rows = append(rows, []string{p.PMode, p.From, p.To, p.Binding, p.Profile, securityOf(p), p.Receipt})
 		}
 		c.table(rows)
 	}

@@ -35,6 +35,7 @@ func (c *cli) run(ctx context.Context, args []string) int {
 		Long: `An AS4 gateway. Start with "msh demo", then "msh init".
 
 Exit status: 0 done, 1 refused or failed, 2 wrong usage, 75 try again later.`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -45,6 +46,7 @@ Exit status: 0 done, 1 refused or failed, 2 wrong usage, 75 try again later.`,
 	}
 	root.PersistentFlags().StringVar(&c.dir, "dir", cmp.Or(c.getenv("MSH_DIR"), "."), "the gateway's `folder` (MSH_DIR)")
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v
 	cobra.EnableCommandSorting = false
 	root.AddCommand(c.commands()...)
 	root.SetArgs(args)

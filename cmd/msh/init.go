@@ -27,7 +27,7 @@ func (c *cli) initCommand() *cobra.Command {
 				opts.AS4 = ""
 			}
 			if id != "" || idType != "" {
-				opts.IDs = []pmode.PartyID{{Value: cmp.Or(id, opts.Party), Type: cmp.Or(idType, pmode.DefaultPartyType)}}
+				opts.IDs = []pmode.PartyID{{ID: cmp.Or(id, opts.Party), Type: cmp.Or(idType, pmode.DefaultPartyType)}}
 			}
 			made, err := folder.Init(c.dir, opts)
 			if _, ok := errors.AsType[folder.OptionError](err); ok {

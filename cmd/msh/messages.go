@@ -79,7 +79,7 @@ func (c *cli) printMessages(list []client.Message) {
 
 // findOne finds the one message that has a key as its id, ref or MessageId.
 func findOne(ctx context.Context, api *client.Client, key string) (*client.Message, error) {
-	list, err := api.Why(ctx, key)
+	list, err := api.Diagnoses(ctx, key)
 	switch {
 	case err != nil:
 		return nil, err

@@ -52,8 +52,8 @@ func (c *cli) partnerListCommand() *cobra.Command {
 			rows := [][]string{{"PARTY", "URL", "QUEUED", "LAST SENT", "LAST RECEIVED", "LAST PULL", "CERT DAYS", "PAUSED"}}
 			for _, p := range partners {
 				var days string
-				if left, ok := p.DaysLeft(); ok {
-					days = fmt.Sprint(left)
+				if p.DaysLeft != nil {
+					days = fmt.Sprint(*p.DaysLeft)
 				}
 				rows = append(rows, []string{p.Party, p.URL, fmt.Sprint(p.Queued), clock(p.LastSentAt), clock(p.LastReceivedAt), clock(p.LastPullAt), days, clock(p.PausedAt)})
 			}

@@ -73,7 +73,7 @@ func (o addOptions) card(arg string) ([]byte, error) {
 	}
 	card := pmode.Card{Party: arg, URL: o.url}
 	if o.id != "" || o.idType != "" {
-		card.IDs = []pmode.PartyID{{Value: cmp.Or(o.id, arg), Type: cmp.Or(o.idType, pmode.DefaultPartyType)}}
+		card.IDs = []pmode.PartyID{{ID: cmp.Or(o.id, arg), Type: cmp.Or(o.idType, pmode.DefaultPartyType)}}
 	}
 	for _, name := range o.certs {
 		certs, err := folder.Certificates(name)

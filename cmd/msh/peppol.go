@@ -60,7 +60,7 @@ func obstacleOf(l *client.Lookup) *client.Failure {
 	if i := slices.IndexFunc(failures, func(f *client.Failure) bool { return f != nil && f.Retryable }); i >= 0 {
 		return failures[i]
 	}
-	return cmp.Or(cmp.Or(failures...), &client.Failure{Code: client.CodeNotAccepted, Detail: "the participant has no endpoint"})
+	return cmp.Or(cmp.Or(failures...), &client.Failure{Code: client.CodeDocumentTypeNotAccepted, Detail: "the participant has no endpoint"})
 }
 
 func (c *cli) printLookup(l *client.Lookup) {

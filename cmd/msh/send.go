@@ -49,6 +49,7 @@ With --wait the exit status tells how it went: 0 acknowledged or sent, 1 given u
 	flags.StringVar(&opts.To, "to", "", "the receiving `party`, if the P-Mode has several")
 	flags.StringVar(&opts.Service, "service", "", "eb:Service")
 	flags.StringVar(&opts.Action, "action", "", "eb:Action, if the P-Mode has several")
+	flags.StringVar(&opts.Agreement, "agreement", "", "eb:AgreementRef, if P-Modes differ only in that")
 	flags.StringVar(&opts.MessageID, "message-id", "", "eb:MessageId, as left@right")
 	flags.StringVar(&opts.conversationID, "conversation-id", "", "eb:ConversationId")
 	flags.StringVar(&opts.RefToMessageID, "ref-to-message-id", "", "the MessageId that this one answers")

@@ -24,13 +24,12 @@ func (c *cli) sequenceListCommand() *cobra.Command {
 	cmd.Flags().StringVar(&q.State, "state", "", "creating, open, closing, closed or terminated")
 	cmd.Flags().StringVar(&q.PMode, "pmode", "", "only those of this P-Mode")
 	cmd.Flags().StringVar(&q.Party, "party", "", "only those from or to this party")
+	cmd.Flags().StringVar((*string)(&q.Direction), "direction", "", "only `in` or out")
+	limit := limitFlag(cmd)
 	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, _ []string) error {
-		list := []client.Sequence{}
-		for s, err := range api.Sequences(ctx, q) {
-			if err != nil {
-				return err
-			}
-			list = append(list, s)
+		list, err := collect(api.Sequences(ctx, q), *limit)
+		if err != nil {
+			return err
 		}
 		return c.report(map[string]any{"sequences": list}, func() { c.sequenceTable(list...) })
 	})

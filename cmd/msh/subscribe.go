@@ -16,7 +16,7 @@ import (
 func filterFlags(cmd *cobra.Command) func(args []string) client.Filter {
 	var f client.Filter
 	cmd.Flags().StringVar(&f.XPath, "xpath", "", "an XPath 1.0 `expression` that must be true of the document")
-	cmd.Flags().StringToStringVar(&f.Namespaces, "xmlns", nil, "`PREFIX=URI` for the topic and the expression; may be repeated")
+	cmd.Flags().StringToStringVar(&f.Namespaces, "namespace", nil, "`PREFIX=URI` for the topic and the expression; may be repeated")
 	return func(args []string) client.Filter {
 		if len(args) > 0 {
 			f.Topic = args[0]
@@ -31,7 +31,7 @@ func (c *cli) subscribeCommand() *cobra.Command {
 		Short: "Print publications as they happen",
 		Long: `Print publications as they happen, until interrupted. Under --json each is one line.
 It misses what is published while it is not running; "msh subscription create" does not.`,
-		Example: "  msh subscribe 'as4/status/*'\n  msh subscribe orders --xpath '/o:order/@total > 100' --xmlns o=urn:shop",
+		Example: "  msh subscribe 'as4/status/*'\n  msh subscribe orders --xpath '/o:order/@total > 100' --namespace o=urn:shop",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	filter := filterFlags(cmd)

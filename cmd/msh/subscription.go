@@ -13,8 +13,8 @@ import (
 func (c *cli) subscriptionCommand() *cobra.Command {
 	return group("subscription", "Manage lasting subscriptions",
 		c.subscriptionCreateCommand(), c.subscriptionListCommand(),
-		c.subscriptionChangeCommand("pause", "Hold a subscription's notifications back", (*client.Client).Pause),
-		c.subscriptionChangeCommand("resume", "Send what was held back, and try a failing consumer now", (*client.Client).Resume),
+		c.subscriptionChangeCommand("pause", "Hold a subscription's notifications back", (*client.Client).PauseSubscription),
+		c.subscriptionChangeCommand("resume", "Send what was held back, and try a failing consumer now", (*client.Client).ResumeSubscription),
 		c.subscriptionDeleteCommand())
 }
 
@@ -49,12 +49,9 @@ func (c *cli) subscriptionCreateCommand() *cobra.Command {
 func (c *cli) subscriptionListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List subscriptions, and how their consumers are doing", Example: "  msh subscription list", Args: cobra.NoArgs}
 	return c.viaAPIOrStore(cmd, func(ctx context.Context, api *client.Client, _ []string) error {
-		list := []client.Subscription{}
-		for s, err := range api.Subscriptions(ctx) {
-			if err != nil {
-				return err
-			}
-			list = append(list, s)
+		list, err := collect(api.Subscriptions(ctx), 0)
+		if err != nil {
+			return err
 		}
 		return c.report(map[string]any{"subscriptions": list}, func() {
 			rows := [][]string{{"ID", "TOPIC", "CONSUMER", "STATE", "DELIVERED", "BACKLOG", "NOTE"}}

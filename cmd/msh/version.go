@@ -21,13 +21,16 @@ type buildInfo struct {
 	RSA      string `json:"rsa"` // what does its private-key operations
 }
 
-func thisBuild() buildInfo {
-	b := buildInfo{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, RSA: rsakey.Library()}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		b.Version = info.Main.Version
+func version() string {
+	var module string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
 	}
-	b.Version = cmp.Or(release, b.Version)
-	return b
+	return cmp.Or(release, module, "(devel)")
+}
+
+func thisBuild() buildInfo {
+	return buildInfo{Version: version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH, RSA: rsakey.Library()}
 }
 
 func (c *cli) versionCommand() *cobra.Command {

@@ -23,7 +23,7 @@ With no argument, list all that needs attention, grouped by cause.`,
 		if len(args) == 0 {
 			return c.attention(ctx, api)
 		}
-		list, err := api.Why(ctx, args[0])
+		list, err := api.Diagnoses(ctx, args[0])
 		if err != nil {
 			return err
 		} else if len(list) == 0 {

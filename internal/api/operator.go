@@ -70,7 +70,7 @@ func (a *API) pmodes(ctx context.Context, _ *struct{}) (*reply[client.PModeSet],
 // Outline gives a leg as the API shows it.
 func Outline(l *pmode.Leg) client.PMode {
 	return client.PMode{
-		Name: l.PMode, From: cmp.Or(l.From.Party, "*"), To: cmp.Or(l.To.Party, "*"),
+		PMode: l.PMode, From: cmp.Or(l.From.Party, "*"), To: cmp.Or(l.To.Party, "*"),
 		Service: l.Service.Value, Actions: append([]string{}, l.Actions...), Profile: l.Profile, Binding: l.Binding,
 		MPC: cmp.Or(l.MPC, pmode.DefaultMPC), Receipt: l.Receipt, Sign: l.Security.Sign, Encrypt: l.Security.Encrypt, MaxSize: l.MaxSize,
 	}

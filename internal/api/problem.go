@@ -96,7 +96,7 @@ func (a *API) problemOf(ctx context.Context, operation string, err error) *probl
 	case errors.Is(err, store.ErrRemoved):
 		return refuse(http.StatusGone, client.CodeRemoved, "", "the message's payloads or evidence were removed when their retention ended")
 	case errors.Is(err, store.ErrKeyReused):
-		return refuse(http.StatusConflict, client.CodeKeyReused, "Idempotency-Key", "%s", store.ErrKeyReused)
+		return refuse(http.StatusConflict, client.CodeIdempotencyKeyReused, "Idempotency-Key", "%s", store.ErrKeyReused)
 	case errors.Is(err, store.ErrMessageIDTaken):
 		return refuse(http.StatusConflict, client.CodeMessageIDTaken, "message_id", "%s", store.ErrMessageIDTaken)
 	}

@@ -77,7 +77,7 @@ func (a *API) releaseSequence(ctx context.Context, q *store.Sequence) (*store.Se
 func (a *API) sequenceView(ctx context.Context, q *store.Sequence, held int) (client.Sequence, error) {
 	view := client.Sequence{
 		ID: q.ID, Identifier: q.Identifier, Direction: client.Direction(q.Direction()), State: string(q.Phase()), Carries: string(q.Carries),
-		PMode: q.PMode, From: q.From, To: q.To, Conversation: q.Conversation,
+		PMode: q.PMode, From: q.From, To: q.To, ConversationID: q.Conversation,
 		Error: q.Error, CreatedAt: q.Created.UTC(), ActiveAt: q.Active.UTC(), ExpiresAt: q.Expires.UTC(),
 	}
 	var acknowledged reliability.Ranges

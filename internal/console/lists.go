@@ -76,7 +76,7 @@ func subscriptions(v *visit) error {
 
 func actOnSubscription(v *visit) error {
 	return act(v, "subscriptions", map[string]func(context.Context, string) (*client.Subscription, error){
-		"pause": v.api.Pause, "resume": v.api.Resume,
+		"pause": v.api.PauseSubscription, "resume": v.api.ResumeSubscription,
 	})
 }
 

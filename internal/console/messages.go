@@ -47,7 +47,7 @@ func search(v *visit) error {
 	if v.Query == "" {
 		return v.redirect(prefix + "messages")
 	}
-	found, err := v.api.Why(v.ctx, v.Query)
+	found, err := v.api.Diagnoses(v.ctx, v.Query)
 	switch {
 	case err != nil:
 		return err

@@ -43,8 +43,8 @@ func functions() template.FuncMap {
 		"list":    func(items ...any) []any { return items },
 		"side":    func(side string) string { return sides[side] },
 		"daysLeft": func(p client.Partner) []int {
-			if days, ok := p.DaysLeft(); ok {
-				return []int{days}
+			if p.DaysLeft != nil {
+				return []int{*p.DaysLeft}
 			}
 			return nil
 		},

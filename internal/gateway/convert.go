@@ -19,7 +19,7 @@ func mapped[A, B any](list []A, f func(A) B) (out []B) {
 }
 
 func matchHeader(user *ebms.UserMessage, binding string) pmode.Header {
-	id := func(p ebms.PartyID) pmode.PartyID { return pmode.PartyID{Value: p.ID, Type: p.Type} }
+	id := func(p ebms.PartyID) pmode.PartyID { return pmode.PartyID{ID: p.ID, Type: p.Type} }
 	return pmode.Header{
 		From: mapped(user.From.IDs, id), FromRole: user.From.Role,
 		To: mapped(user.To.IDs, id), ToRole: user.To.Role,
@@ -29,7 +29,7 @@ func matchHeader(user *ebms.UserMessage, binding string) pmode.Header {
 }
 
 func partyOf(side *pmode.Side) ebms.Party {
-	id := func(p pmode.PartyID) ebms.PartyID { return ebms.PartyID{ID: p.Value, Type: p.Type} }
+	id := func(p pmode.PartyID) ebms.PartyID { return ebms.PartyID{ID: p.ID, Type: p.Type} }
 	return ebms.Party{IDs: mapped(side.IDs, id), Role: side.Role}
 }
 
@@ -50,7 +50,7 @@ func messageOf(user *ebms.UserMessage, leg *pmode.Leg, payloads []store.Payload)
 }
 
 func contentOf(m *store.Message) pmode.Content {
-	id := func(v store.Value) pmode.PartyID { return pmode.PartyID(v) }
+	id := func(v store.Value) pmode.PartyID { return pmode.PartyID{ID: v.Value, Type: v.Type} }
 	return pmode.Content{
 		From: mapped(m.FromIDs, id), To: mapped(m.ToIDs, id),
 		ConversationID: m.ConversationID, RefToMessageID: m.RefToMessageID,

@@ -55,7 +55,7 @@ func (g *Gateway) route(sub *Submission, leg *pmode.Leg, action string, spool *s
 	sub.setProperty(originalSender, sender)
 	sub.setProperty(finalRecipient, receiver)
 	if leg.Discover {
-		bound.To.Party, bound.To.IDs = receiver.Short(), []pmode.PartyID{{Value: receiver.Value, Type: receiver.Scheme}}
+		bound.To.Party, bound.To.IDs = receiver.Short(), []pmode.PartyID{{ID: receiver.Value, Type: receiver.Scheme}}
 	}
 	return &bound, action, nil
 }

@@ -100,7 +100,7 @@ func (out *outgoing) discover(ctx context.Context) {
 		return
 	}
 	to, name := open.To, d.endpoint.Certificate.Subject.CommonName
-	to.Party, to.Subject, to.IDs = name, name, []pmode.PartyID{{Value: name, Type: open.From.IDs[0].Type}}
+	to.Party, to.Subject, to.IDs = name, name, []pmode.PartyID{{ID: name, Type: open.From.IDs[0].Type}}
 	to.URL, to.Certificates = d.endpoint.URL, []*x509.Certificate{d.endpoint.Certificate}
 	out.leg = &pmode.Leg{Terms: out.terms, From: open.From, To: to}
 }
@@ -118,7 +118,8 @@ func (out *outgoing) addressee() []store.Value {
 	if !out.terms.Discover || out.leg == nil {
 		return nil
 	}
-	return []store.Value{store.Value(out.leg.To.IDs[0])}
+	id := out.leg.To.IDs[0]
+	return []store.Value{{Value: id.ID, Type: id.Type}}
 }
 
 // readdress puts the access point in the place of the participant. The digests of a retry differ only if it has changed.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"example.com/msh/internal/stamp"
 	"example.com/msh/pmode"
 )
 
@@ -76,7 +77,7 @@ func (g *Gateway) watchFiles(ctx context.Context) {
 
 // currentStamp leaves a folder that cannot be read for the load to report.
 func (g *Gateway) currentStamp() string {
-	pmodes, _ := pmode.Stamp(g.config.PModesDir)
-	keys, _ := pmode.Stamp(g.config.KeysDir)
+	pmodes, _ := stamp.Of(g.config.PModesDir)
+	keys, _ := stamp.Of(g.config.KeysDir)
 	return pmodes + " " + keys
 }

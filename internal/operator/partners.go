@@ -70,7 +70,13 @@ func (v View) partners(ctx context.Context, waiting []store.Group) ([]client.Par
 func (v View) Partner(side pmode.Side) client.Partner {
 	p := client.Partner{Party: side.Party, URL: side.URL, IDs: []client.PartyID{}, PModes: []string{}, Certificates: v.certificatesOf(side)}
 	for _, id := range side.IDs {
-		p.IDs = append(p.IDs, client.PartyID{ID: id.Value, Type: id.Type})
+		p.IDs = append(p.IDs, client.PartyID{ID: id.ID, Type: id.Type})
+	}
+	for _, c := range p.Certificates {
+		outgoing := c.Status == Replaced || c.Status == Current && c.SwitchAt.After(v.Store.Now())
+		if !outgoing && (p.DaysLeft == nil || c.DaysLeft < *p.DaysLeft) {
+			p.DaysLeft = &c.DaysLeft
+		}
 	}
 	return p
 }

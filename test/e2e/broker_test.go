@@ -431,7 +431,7 @@ func TestBrokerOverREST(t *testing.T) {
 	}
 
 	made := subscribe(t, api, "{urn:a/b}t//.", client.Sink{Webhook: strings.Replace(hook.Webhook, "//", "//u:hunter2@", 1)})
-	_, err := api.Pause(ctx, made.ID)
+	_, err := api.PauseSubscription(ctx, made.ID)
 	harness.Must(t, err)
 	box := subscribedBox(t, api, "{urn:a/b}t/u")
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, n.APIURL+"/v1/topics/%7Burn:a/b%7Dt/u?action=urn:x", strings.NewReader("<a>\xe9</a>"))
@@ -455,7 +455,7 @@ func TestBrokerOverREST(t *testing.T) {
 	requireProblem(t, api.AckBox(ctx, box, first.Lease), client.CodeLeaseLost, "leases")
 
 	until := time.Now().Add(time.Hour).Truncate(time.Second)
-	s, err := api.Renew(ctx, made.ID, until)
+	s, err := api.RenewSubscription(ctx, made.ID, until)
 	harness.Must(t, err)
 	if made.Secret == "" || s.Secret != "" || strings.Contains(s.Sink.Webhook, "hunter2") || !s.ExpiresAt.Equal(until) || s.State != client.SubscriptionPaused || s.Backlog != 1 {
 		t.Errorf("got %+v", s)
@@ -483,7 +483,7 @@ func TestSubscribeAndPublishCommands(t *testing.T) {
 	n.MustRun("subscription", "create", "orders/*", "--folder", "archive") // with no gateway running
 	n.Start()
 	var printed bytes.Buffer
-	watch := n.Command("subscribe", "orders/*", "--xpath", "/o:order/@total > 100", "--xmlns", "o=urn:shop", "--count", "1")
+	watch := n.Command("subscribe", "orders/*", "--xpath", "/o:order/@total > 100", "--namespace", "o=urn:shop", "--count", "1")
 	watch.Stdout = &printed
 	stderr, err := watch.StderrPipe()
 	harness.Must(t, err)

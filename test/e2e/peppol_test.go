@@ -214,7 +214,7 @@ func TestPeppolLookupFailures(t *testing.T) {
 	if r := n.acme.Run("why", "absent"); !strings.Contains(r.Stdout, "0208:404 is not registered in the network") {
 		t.Errorf("msh why: %+v", r)
 	}
-	fails(client.Submission{DocumentType: "urn:x::Order##c::1"}, client.CodeNotAccepted, harness.InvoiceType)
+	fails(client.Submission{DocumentType: "urn:x::Order##c::1"}, client.CodeDocumentTypeNotAccepted, harness.InvoiceType)
 
 	revoked := n.globex.Endpoint()
 	revoked.Certificate = n.AccessPoints.Issue(pkitest.Options{CommonName: "POP000002", Key: n.globex.Identity.Key, KeyType: pki.RSA}).Certificate
@@ -357,7 +357,7 @@ func TestLookupCommand(t *testing.T) {
 		}
 	}
 	ends(0, `"access_point":"POP000002"`, seller, "--document-type", bench.PeppolInvoiceType)
-	ends(1, client.CodeNotAccepted, seller, "--document-type", "urn:x::Order##c::1")
+	ends(1, client.CodeDocumentTypeNotAccepted, seller, "--document-type", "urn:x::Order##c::1")
 	ends(1, client.CodeNotRegistered, "0208:404")
 	ends(1, "no participant id", "404")
 	n.DNS.Fail(discoverytest.ServerFailure)

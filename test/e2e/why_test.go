@@ -22,7 +22,7 @@ type diagnoses struct{ Diagnoses []client.Diagnosis }
 func why(t *testing.T, n *harness.Node, key, reason, side string, words ...string) {
 	t.Helper()
 	harness.Eventually(t, "the reason "+reason, func() bool {
-		list, err := n.Client.Why(t.Context(), key)
+		list, err := n.Client.Diagnoses(t.Context(), key)
 		harness.Must(t, err)
 		return len(list) > 0 && list[0].Reason == reason
 	})
