@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"example.com/msh/client"
 	"example.com/msh/internal/config"
 	"example.com/msh/internal/pki"
@@ -22,7 +25,8 @@ func Token(cfg *config.Config) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF")), err
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // PowerShell's > writes UTF-16
+	return strings.TrimSpace(string(text)), err
 }
 
 // Access says how to reach an API. The folder supplies what is left empty.
