@@ -56,6 +56,7 @@ type API struct {
 	huma           huma.API
 	metadataSchema *huma.Schema
 	load           load
+	largeDocuments chan struct{}
 	serving        context.Context // ends with Stop
 	stop           context.CancelFunc
 }
@@ -65,6 +66,7 @@ func New(opts Options) (*API, error) {
 	a := &API{
 		gateway: opts.Gateway, broker: opts.Broker, store: opts.Store, limits: opts.Limits, log: opts.Log,
 		cards: opts.Cards, outboxes: opts.Outboxes, router: chi.NewRouter(), load: newLoad(opts.Limits.Requests),
+		largeDocuments: make(chan struct{}, largeDocumentsAtOnce),
 	}
 	a.serving, a.stop = context.WithCancel(context.Background())
 	for _, token := range opts.AdminTokens {

@@ -34,6 +34,11 @@ func (a *API) serveSOAP(endpoint *ws.Endpoint, w http.ResponseWriter, r *http.Re
 	}
 	var err error
 	if c.token, err = a.authenticate(r); err == nil {
+		var done func()
+		done, err = a.awaitTurn(r)
+		defer done()
+	}
+	if err == nil {
 		endpoint.Serve(w, r, ws.Access{Caller: c.caller(), Publish: c.may(client.ScopePublish), Subscribe: c.may(client.ScopeSubscribe)})
 		return
 	}

@@ -58,6 +58,11 @@ func (a *API) publish(ctx context.Context, in *publishInput) (*reply[client.Publ
 	if err != nil {
 		return nil, err
 	}
+	done, err := a.awaitTurn(c.request)
+	defer done()
+	if err != nil {
+		return nil, err
+	}
 	_, params, _ := mime.ParseMediaType(c.request.Header.Get("Content-Type"))
 	doc, err := soap.Parse(c.request.Body, params["charset"], a.xmlLimits())
 	if _, past := errors.AsType[*soap.LimitError](err); past {

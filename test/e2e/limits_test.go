@@ -3,14 +3,17 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"example.com/msh/client"
+	"example.com/msh/internal/bench"
 	"example.com/msh/internal/harness"
 	"example.com/msh/pmode"
 )
@@ -198,4 +201,28 @@ func TestTheLimitsOfAReceivedMessage(t *testing.T) {
 			return withParts(compressed, "\r\n--b\r\nContent-ID: <p>\r\nContent-Type: application/gzip\r\n\r\n"+part.String())
 		}},
 	})
+}
+
+func TestLargePublicationsAreParsedInTurn(t *testing.T) {
+	t.Parallel()
+	harness.NeedLinux(t)
+	n := harness.New(t, "acme", harness.Options{})
+	n.Start()
+	// Senders that stop halfway hold no turn.
+	for range 3 {
+		conn, err := net.Dial("tcp", n.API)
+		harness.Must(t, err)
+		defer conn.Close()
+		_, err = fmt.Fprintf(conn, "POST /v1/topics/t HTTP/1.1\r\nHost: acme\r\nAuthorization: Bearer %s\r\nContent-Length: 2000000\r\n\r\n<a>%s", n.Token, xs(1<<20))
+		harness.Must(t, err)
+	}
+	harness.Eventually(t, "they are in the spool", func() bool { return len(n.Files("data/spool")) == 3 })
+	document := "<a>" + strings.Repeat("<b/>", 200_000) + "</a>"
+	harness.Must(t, bench.Each(t.Context(), 24, func(ctx context.Context, _ int) error {
+		_, err := n.Client.Publish(ctx, "t", strings.NewReader(document), client.PublishOptions{})
+		return err
+	}))
+	if peak := n.PeakMemory(); peak > 400<<20 {
+		t.Errorf("the gateway took %d MiB", peak>>20)
+	}
 }
