@@ -72,7 +72,10 @@ func TestAnInterruptedBenchLeavesNoGateway(t *testing.T) {
 		progress, err := cmd.StderrPipe()
 		harness.Must(t, err)
 		harness.Must(t, cmd.Start())
-		for lines := bufio.NewScanner(progress); lines.Scan() && !strings.HasPrefix(lines.Text(), "[2/"); {
+		for lines := bufio.NewScanner(progress); lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "[2/") {
+				break
+			}
 		}
 		same(t, "gateways", gateways(), 2)
 		harness.Must(t, cmd.Process.Signal(signal))
