@@ -144,7 +144,7 @@ func (e postgresEngine) writeOnce(ctx context.Context, f func(session) error) er
 	err := e.transact(ctx, func(p *pipeline) error {
 		if err := f(p); err != nil {
 			return err
-		} else if !p.onlyInserts() {
+		} else if !p.fitsAGroup() {
 			return p.commit()
 		}
 		inserts = p.held
@@ -209,7 +209,7 @@ func (p *pipeline) commit() error {
 		p.held = append(p.held, &pgx.QueuedQuery{SQL: "COMMIT"})
 	}
 	err := p.flush()
-	if err == nil || errors.Is(err, errUnique) || pgconn.SafeToRetry(err) {
+	if err == nil || errors.Is(err, errUnique) || pgconn.SafeToRetry(err) || neverRan(err) {
 		return err
 	}
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.SeverityUnlocalized == "ERROR" {
@@ -229,6 +229,12 @@ func (p *pipeline) flush() error {
 		return errUnique
 	}
 	return err
+}
+
+// neverRan reports whether a batch failed while pgx prepared it or encoded its values, and so before its commit was sent.
+func neverRan(err error) bool {
+	_, is := errors.AsType[pgx.ErrPreprocessingBatch](err)
+	return is
 }
 
 func postgresCode(err error) string {

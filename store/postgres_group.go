@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,8 +10,14 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// groupsAtOnce lets one group wait for a lock while the next goes on.
-const groupsAtOnce = 2
+const (
+	// groupsAtOnce lets one group wait for its commit while the next goes on.
+	groupsAtOnce = 2
+	// largestInsertion bounds a member's bytes. A larger one would gain nothing, and spend the time limit of all.
+	largestInsertion = 512 << 10
+	// briefLockWait lasts until the commit. A member that has to wait longer, as for a node that hangs, does so alone.
+	briefLockWait = `SELECT set_config('lock_timeout', '100ms', true)`
+)
 
 var errGroupFailed = errors.New("the group was rolled back")
 
@@ -21,8 +28,19 @@ type insertion struct {
 	done       chan error
 }
 
-func (p *pipeline) onlyInserts() bool {
-	return !p.begun && len(p.held) > 0 && !slices.ContainsFunc(p.held, func(q *pgx.QueuedQuery) bool { return !strings.HasPrefix(q.SQL, "INSERT") })
+func (p *pipeline) fitsAGroup() bool {
+	size := 0
+	for _, q := range p.held {
+		if !strings.HasPrefix(q.SQL, "INSERT") {
+			return false
+		}
+		for _, value := range q.Arguments {
+			text, _ := value.(string)
+			data, _ := value.([]byte)
+			size += len(text) + len(data)
+		}
+	}
+	return !p.begun && len(p.held) > 0 && size <= largestInsertion
 }
 
 // insert joins the next group, or leads it.
@@ -39,13 +57,22 @@ func (e postgresEngine) insert(ctx context.Context, statements []*pgx.QueuedQuer
 	if err := <-own.done; !errors.Is(err, errGroupFailed) {
 		return err
 	}
-	return e.commitAll(ctx, []*insertion{own})
+	return e.commitAll(ctx, statements)
 }
 
 func (e postgresEngine) lead(ctx context.Context, group []*insertion) {
-	err := e.commitAll(ctx, group)
-	// The server refused a statement, perhaps one member's alone: give each its own chance.
-	if len(group) > 1 && !errors.Is(err, errUncertain) && (errors.Is(err, errUnique) || postgresCode(err) != "") {
+	statements := []*pgx.QueuedQuery{{SQL: briefLockWait}}
+	for _, member := range group {
+		statements = append(statements, member.statements...)
+	}
+	slices.SortStableFunc(statements, lockingOrder)
+	err := e.commitAll(ctx, statements)
+
+	// A statement was refused, perhaps one member's alone: give each its own chance.
+	const lockNotAvailable = "55P03"
+	code := postgresCode(err)
+	refused := !errors.Is(err, errUncertain) && (code != "" || errors.Is(err, errUnique) || neverRan(err))
+	if refused && (len(group) > 1 || code == lockNotAvailable) {
 		err = errGroupFailed
 	}
 	for _, member := range group {
@@ -53,12 +80,25 @@ func (e postgresEngine) lead(ctx context.Context, group []*insertion) {
 	}
 }
 
-func (e postgresEngine) commitAll(ctx context.Context, group []*insertion) error {
+// lockingOrder puts the statements that may update a shared row last, in the order of their table and their text values,
+// which name that row. In the order that their members came, two groups could each wait for the other.
+func lockingOrder(a, b *pgx.QueuedQuery) int {
+	const update = "DO UPDATE"
+	updatesA, updatesB := strings.Contains(a.SQL, update), strings.Contains(b.SQL, update)
+	if !updatesA || !updatesB {
+		return flagValue(updatesA) - flagValue(updatesB)
+	}
+	return cmp.Or(cmp.Compare(a.SQL, b.SQL), slices.CompareFunc(a.Arguments, b.Arguments, func(x, y any) int {
+		textX, _ := x.(string)
+		textY, _ := y.(string)
+		return cmp.Compare(textX, textY)
+	}))
+}
+
+func (e postgresEngine) commitAll(ctx context.Context, statements []*pgx.QueuedQuery) error {
 	return e.transact(ctx, func(p *pipeline) error {
-		for _, member := range group {
-			for _, q := range member.statements {
-				_ = p.exec(q.SQL, q.Arguments) // a copy, since pgx ties each to the connection that it ran on
-			}
+		for _, q := range statements {
+			_ = p.exec(q.SQL, q.Arguments) // a copy, since pgx ties each to the connection that it ran on
 		}
 		return p.commit()
 	})
