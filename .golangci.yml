@@ -47,6 +47,7 @@ linters:
           list-mode: lax
           deny: [*ours]
           allow:
+            - example.com/msh/internal/durable
             - example.com/msh/reliability
         wsrm:
           files: ["!$test", "**/internal/wsrm/*.go"]

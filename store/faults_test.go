@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -63,6 +64,34 @@ func TestOneBadMemberDoesNotFailItsGroup(t *testing.T) {
 		equal(t, name+": it failed", group[1].err != nil, true)
 		equal(t, name+": all jobs, and its own", []int{s.count("jobs"), s.count("jobs WHERE subject = '1'")}, []int{2, 0})
 	}
+}
+
+func TestAPanicFailsOnlyItsTransaction(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		err := s.write(t.Context(), func(t *tx) error {
+			t.enqueue(NewJob{})
+			t.rows(`SELECT id FROM jobs`, nil, func(scanner) error { panic("a bug") })
+			return nil
+		})
+		if err == nil || !strings.Contains(err.Error(), "a bug") {
+			t.Errorf("got %v", err)
+		}
+		s.submit()
+		equal(t, "jobs", s.count("jobs"), 1)
+	})
+}
+
+func TestAGroupWaitsOnceForAnotherProcess(t *testing.T) {
+	t.Parallel()
+	s := open(t, options(t, filepath.Join(t.TempDir(), "msh.db")))
+	s.sql(`PRAGMA busy_timeout = 0`)
+	other := must(s.db.direct())
+	defer other.Close()
+	must(other.Exec("BEGIN IMMEDIATE"))
+	nothing := func(session) error { return nil }
+	group := []*member{{run: nothing, done: make(chan struct{})}, {run: nothing, done: make(chan struct{})}}
+	s.db.(*sqliteEngine).serve(group)
+	equal(t, "both have the error of one try", group[0].err != nil && errors.Is(group[1].err, group[0].err), true)
 }
 
 func TestACrashedServerGivesErrorsAndLosesNothing(t *testing.T) {

@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/google/uuid"
+
+	"example.com/msh/internal/durable"
 )
 
 // objects is where large parts are kept. An object has a NewID as its name, and never changes.
@@ -29,7 +30,7 @@ func openObjects(opts Options) (objects, error) {
 	if strings.HasPrefix(opts.Payloads, "s3://") {
 		return openBucket(opts.Payloads, opts.S3)
 	}
-	return folder(opts.Payloads), makeDir(opts.Payloads)
+	return folder(opts.Payloads), durable.MakeDir(opts.Payloads, 0o700)
 }
 
 func isObjectName(name string) bool {
@@ -49,13 +50,13 @@ func (f folder) put(_ context.Context, name, from string) error {
 		return err
 	}
 	// Also if it was there: whoever made it may not have got this far.
-	if err := syncDir(string(f)); err != nil {
+	if err := durable.SyncDir(string(f)); err != nil {
 		return err
 	}
 	if err := moveFile(from, path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return durable.SyncDir(filepath.Dir(path))
 }
 
 func (f folder) open(_ context.Context, name string) (io.ReadCloser, int64, error) {
@@ -119,35 +120,4 @@ func moveFile(from, to string) error {
 		return err
 	}
 	return os.Rename(dst.Name(), to)
-}
-
-// makeDir makes a folder that survives a power cut. It syncs the parent even if the folder
-// exists, since whoever made it may not have got that far.
-func makeDir(dir string) error {
-	parent := filepath.Dir(dir)
-	err := os.Mkdir(dir, 0o700)
-	if errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err := makeDir(parent); err != nil {
-			return err
-		}
-		err = os.Mkdir(dir, 0o700)
-	}
-	if errors.Is(err, fs.ErrExist) {
-		_ = syncDir(parent) // it may not be ours to open
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return syncDir(parent)
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // which cannot sync a folder
-	}
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"example.com/msh/internal/durable"
 )
 
 const sqliteReaders = 4
@@ -58,7 +60,7 @@ func openSQLite(ctx context.Context, path string, target int64) (engine, error) 
 	if _, err := os.Stat(path); target == asItIs && errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", path, errNoStore)
 	}
-	if err := makeDir(filepath.Dir(path)); err != nil {
+	if err := durable.MakeDir(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	unlock, err := lockOpening(path)
@@ -200,12 +202,15 @@ func (e *sqliteEngine) commitGroups() {
 func (e *sqliteEngine) serve(group []*member) {
 	err := e.commit(group)
 	for _, m := range group {
-		if err != nil {
-			// The whole group fell, perhaps for one member's sake: give each its own chance.
-			if len(group) == 1 {
-				m.err = err
-			} else if alone := e.commit([]*member{m}); alone != nil {
+		switch {
+		case err == nil:
+		case len(group) == 1 || sqliteCode(err)&0xff == sqlite3.SQLITE_BUSY: // alone, each would wait as long again
+			m.err = err
+		default: // the whole group fell, perhaps for one member's sake: give each its own chance
+			if alone := e.commit([]*member{m}); alone != nil && errors.Is(err, errUncertain) {
 				m.err = errors.Join(alone, err)
+			} else if alone != nil {
+				m.err = alone
 			}
 		}
 		close(m.done)

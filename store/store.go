@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"example.com/msh/internal/durable"
 )
 
 // Errors that tell of the data. Any other error is a fault of the database or the disk, and worth a retry.
@@ -73,6 +75,9 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 
 // openAt migrates as far as a format.
 func openAt(ctx context.Context, opts Options, format int64) (s *Store, err error) {
+	if opts.Payloads == "" || opts.Spool == "" {
+		return nil, errors.New("a store needs a place for payloads, and a spool")
+	}
 	s = &Store{spool: opts.Spool}
 	switch database := opts.Database; {
 	case isPostgres(database):
@@ -89,7 +94,7 @@ func openAt(ctx context.Context, opts Options, format int64) (s *Store, err erro
 		return nil, fmt.Errorf("open the database: %w", err)
 	}
 	s.objects, err = openObjects(opts)
-	if err := errors.Join(err, makeDir(opts.Spool), s.ping(ctx)); err != nil {
+	if err := errors.Join(err, durable.MakeDir(opts.Spool, 0o700), s.ping(ctx)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -96,7 +97,13 @@ type tx struct {
 func (s *Store) write(ctx context.Context, f func(*tx) error) error {
 	var t *tx
 	var refusal error // f's own, which says nothing against the database
-	err := s.db.write(ctx, func(db session) error {
+	err := s.db.write(ctx, func(db session) (err error) {
+		// On SQLite this runs in the writer's goroutine, where no caller could keep a panic from ending the process.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+		}()
 		t = &tx{session: db, dialect: s.dialect, now: s.Now()}
 		if refusal = f(t); t.err != nil {
 			refusal = nil

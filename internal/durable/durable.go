@@ -38,6 +38,27 @@ func WriteFrom(name string, mode fs.FileMode, r io.Reader) error {
 	})
 }
 
+// MakeDir makes a folder and those above it. It syncs the parent even if the folder exists, since whoever made it
+// may not have got that far.
+func MakeDir(dir string, mode fs.FileMode) error {
+	dir = filepath.Clean(dir)
+	parent := filepath.Dir(dir)
+	err := os.Mkdir(dir, mode)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err := MakeDir(parent, mode); err != nil {
+			return err
+		}
+		err = os.Mkdir(dir, mode)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		_ = SyncDir(parent) // it may not be ours to open
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return SyncDir(parent)
+}
+
 // SyncDir makes a folder's entries last. Windows has no such call, and NTFS journals them.
 func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {

@@ -47,8 +47,10 @@ func (s Sink) Send(ctx context.Context, p notify.Parcel) error {
 }
 
 func write(dir, name string, body []byte) error {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return err
+	if _, err := os.Stat(dir); err != nil {
+		if err := durable.MakeDir(dir, 0o750); err != nil {
+			return err
+		}
 	}
 	return durable.WriteFrom(filepath.Join(dir, name), 0o640, bytes.NewReader(body))
 }
