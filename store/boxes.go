@@ -3,8 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
-	"strconv"
-	"strings"
+	"fmt"
 	"time"
 )
 
@@ -128,12 +127,13 @@ func (s *Store) ReadBox(ctx context.Context, q BoxQuery) (list []BoxMessage, err
 			WHERE kind = 'box' AND destination = $1 AND due_at = 0 AND hidden_until <= $2 ORDER BY id LIMIT $3) AS oldest) AS sized WHERE ahead < $4`,
 			args{q.Box, t.now, q.Max, q.Size}, &count)
 		for _, job := range t.leaseFrom(KindBox, q.Box, count, q.Term) {
-			m := BoxMessage{Lease: strconv.FormatInt(job.id, 10) + "." + job.lease, Until: t.now.Add(q.Term), Count: job.Attempts}
+			lease := boxLease{job.id, job.Started.UnixMicro(), job.lease}
+			m := BoxMessage{Lease: lease.String(), Until: t.now.Add(q.Term), Count: job.Attempts}
 			if err := m.decode(job.Body); err != nil {
 				return err
 			}
 			if list = append(list, m); q.Term == 0 {
-				t.removeFromBox(q.Box, job.id, job.lease)
+				t.removeFromBox(q.Box, lease)
 			}
 		}
 		return nil
@@ -144,12 +144,22 @@ func (s *Store) ReadBox(ctx context.Context, q BoxQuery) (list []BoxMessage, err
 	return list, nil
 }
 
+// boxLease has the time of its job's first lease, which tells that job from a later one with the same id.
+type boxLease struct {
+	job, started int64
+	token        string
+}
+
+const boxLeaseForm = "%d.%d.%s"
+
+func (l boxLease) String() string { return fmt.Sprintf(boxLeaseForm, l.job, l.started, l.token) }
+
 func (t *tx) lockBox(id string) bool {
 	return t.row(`SELECT 1 FROM boxes WHERE id = $1`+t.dialect.forUpdate, args{id})
 }
 
-func (t *tx) removeFromBox(box string, job int64, token string) bool {
-	removed := t.row(`DELETE FROM jobs WHERE id = $1 AND lease = $2 AND kind = 'box' AND destination = $3 RETURNING 1`, args{job, token, box})
+func (t *tx) removeFromBox(box string, l boxLease) bool {
+	removed := t.row(`DELETE FROM jobs WHERE id = $1 AND lease = $2 AND kind = 'box' AND destination = $3 RETURNING 1`, args{l.job, l.token, box})
 	if removed {
 		t.exec(`UPDATE boxes SET size = size - 1 WHERE id = $1`, box)
 	}
@@ -158,30 +168,30 @@ func (t *tx) removeFromBox(box string, job int64, token string) bool {
 
 // AckBox removes leased messages. An ack can be repeated. It returns the leases that others have replaced; the rest take effect.
 func (s *Store) AckBox(ctx context.Context, box string, leases []string) (lost []string, err error) {
-	return s.eachBoxLease(ctx, box, leases, func(t *tx, job int64, token string) bool {
-		return t.removeFromBox(box, job, token) ||
-			!t.row(`SELECT 1 FROM jobs WHERE id = $1 AND kind = 'box' AND destination = $2`, args{job, box})
+	return s.eachBoxLease(ctx, box, leases, func(t *tx, l boxLease) bool {
+		return t.removeFromBox(box, l) ||
+			!t.row(`SELECT 1 FROM jobs WHERE id = $1 AND kind = 'box' AND destination = $2 AND started_at = $3`, args{l.job, box, l.started})
 	})
 }
 
 // HideInBox makes leases last for a term from now; zero gives the messages back. It returns those that it could not honour.
 func (s *Store) HideInBox(ctx context.Context, box string, leases []string, term time.Duration) (lost []string, err error) {
-	return s.eachBoxLease(ctx, box, leases, func(t *tx, job int64, token string) bool {
+	return s.eachBoxLease(ctx, box, leases, func(t *tx, l boxLease) bool {
 		t.hintJob(KindBox, box, t.now.Add(term))
 		return t.row(`UPDATE jobs SET hidden_until = $4 WHERE id = $1 AND lease = $2 AND kind = 'box' AND destination = $3 RETURNING 1`,
-			args{job, token, box, t.now.Add(term)})
+			args{l.job, l.token, box, t.now.Add(term)})
 	})
 }
 
-func (s *Store) eachBoxLease(ctx context.Context, box string, leases []string, f func(t *tx, job int64, token string) bool) (lost []string, err error) {
+func (s *Store) eachBoxLease(ctx context.Context, box string, leases []string, f func(t *tx, l boxLease) bool) (lost []string, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		lost = nil
 		if !t.lockBox(box) {
 			return ErrNotFound
 		}
 		for _, lease := range leases {
-			id, token, _ := strings.Cut(lease, ".")
-			if job, err := strconv.ParseInt(id, 10, 64); err != nil || !f(t, job, token) {
+			var l boxLease
+			if _, err := fmt.Sscanf(lease, boxLeaseForm, &l.job, &l.started, &l.token); err != nil || !f(t, l) {
 				lost = append(lost, lease)
 			}
 		}

@@ -111,6 +111,11 @@ func TestLeaseDoesNotStepOverWhatAwaitsAReceipt(t *testing.T) {
 		s.submit()
 		s.begin()(OutcomeSent, Ending{State: AwaitingReceipt, HideFor: time.Hour})
 		ok(t, s.Expedite(t.Context(), KindPush, "globex"))
+		ok(t, s.Pause(t.Context(), "globex"))
+		ok(t, s.Resume(t.Context(), "globex"))
+		job, next, err := s.Lease(t.Context(), KindPush, "globex", term)
+		equal(t, "the search for the next job ends at it", must(job, err) == nil && next.After(s.Now()), true)
+		equal(t, "and so does the poll's", must(s.Destinations(t.Context(), KindPush)), []Destination{{"globex", next}})
 		ok(t, s.read(t.Context(), func(x *tx) error {
 			equal(t, "at the head of the queue", x.row(`SELECT 1 FROM jobs WHERE kind = 'push' AND due_at <= $1`, args{x.now}), false)
 			return nil

@@ -33,7 +33,7 @@ type NewJob struct {
 // Job is leased work. Whoever holds the lease may finish, postpone or renew it.
 type Job struct {
 	NewJob
-	id       int64
+	id       int64 // SQLite gives that of a removed job again, so alone it names a job only within one transaction
 	lease    string
 	Attempts int       // how often it has been leased, this time included
 	Started  time.Time // when it was first leased
@@ -42,7 +42,7 @@ type Job struct {
 // Destination is where jobs of one kind wait.
 type Destination struct {
 	Name string
-	Due  time.Time // of its first job that is not hidden
+	Due  time.Time // of its first job that is not hidden beyond that time
 }
 
 // Enqueue adds a job that belongs to no other transaction.
@@ -73,7 +73,7 @@ func (t *tx) lockOrder(key string) {
 	}
 }
 
-// Destinations lists where jobs of a kind wait that are neither hidden nor parked, the longest due first.
+// Destinations lists where jobs of a kind wait that are neither parked nor hidden beyond their due time, the longest due first.
 func (s *Store) Destinations(ctx context.Context, kind string) (list []Destination, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		list = t.destinations(kind)
@@ -90,7 +90,7 @@ func (t *tx) destinations(kind string) (list []Destination) {
 			SELECT (SELECT destination FROM jobs WHERE kind = $1 AND due_at IS NOT NULL AND destination > name
 				ORDER BY destination LIMIT 1) FROM names WHERE name IS NOT NULL)
 		SELECT name, (SELECT due_at FROM jobs WHERE kind = $1 AND destination = name
-			AND due_at IS NOT NULL AND hidden_until <= $2 ORDER BY due_at LIMIT 1)
+			AND due_at IS NOT NULL AND (hidden_until <= $2 OR hidden_until <= due_at) ORDER BY due_at LIMIT 1)
 		FROM names WHERE name IS NOT NULL`, args{kind, t.now}, func(r scanner) error {
 		var d Destination
 		err := r.Scan(&d.Name, timeColumn{&d.Due})
@@ -130,10 +130,11 @@ func (s *Store) Lease(ctx context.Context, kind, destination string, term time.D
 	return job, next, nil
 }
 
-// firstDue finds when the first of a destination's jobs that is not hidden is due.
+// firstDue finds when the first of a destination's jobs is due. It passes over those that are hidden beyond their due time,
+// and so not over the many that may await a Receipt.
 func (t *tx) firstDue(kind, destination string, due *time.Time) bool {
-	return t.row(`SELECT due_at FROM jobs WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND hidden_until <= $3
-		ORDER BY due_at LIMIT 1`, args{kind, destination, t.now}, timeColumn{due})
+	return t.row(`SELECT due_at FROM jobs WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL
+		AND (hidden_until <= $3 OR hidden_until <= due_at) ORDER BY due_at LIMIT 1`, args{kind, destination, t.now}, timeColumn{due})
 }
 
 func (t *tx) leaseOne(kind, destination string, term time.Duration) *Job {

@@ -116,3 +116,27 @@ func TestOrderKeyUnderConcurrentChanges(t *testing.T) {
 		equal(t, "ahead of it", s.count(work+" AND id < "+strconv.FormatInt(s.lease(KindPush, "globex").id, 10)), 0)
 	})
 }
+
+// SQLite gives a new job the id of the last, if that was removed.
+func TestALaterJobIsNotTakenForOneThatIsGone(t *testing.T) {
+	onBoth(t, func(t *testing.T, s fixture) {
+		ctx := t.Context()
+		box := must(s.CreateBox(ctx, NewID(), "erp", 1)).ID
+		take := func() string {
+			ok(t, s.PutInBox(ctx, box, []Publication{{ID: NewID()}}, 1))
+			return must(s.ReadBox(ctx, BoxQuery{Box: box, Max: 1, Size: 1, Term: term}))[0].Lease
+		}
+		first := take()
+		equal(t, "lost", must(s.AckBox(ctx, box, []string{first, "1.x"})), []string{"1.x"})
+		take()
+		equal(t, "lost by a repeated ack", must(s.AckBox(ctx, box, []string{first})), nil)
+		equal(t, "in the box", must(s.Box(ctx, box)).Size, 1)
+
+		ok(t, s.Enqueue(ctx, NewJob{Kind: KindSequence, Subject: NewID()}))
+		timer := s.lease(KindSequence, "")
+		s.sql(`DELETE FROM jobs WHERE subject = $1`, timer.Subject) // as its sequence's end does
+		s.submit()
+		must(s.TendSequence(ctx, timer))
+		s.lease(KindPush, "globex")
+	})
+}

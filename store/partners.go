@@ -46,8 +46,8 @@ func (s *Store) Pause(ctx context.Context, party string) error {
 func (s *Store) Resume(ctx context.Context, party string) error {
 	return s.write(ctx, func(t *tx) error {
 		if t.row(`DELETE FROM pauses WHERE party = $1 RETURNING 1`, args{party}) {
-			t.exec(`UPDATE jobs SET due_at = created_at, started_at = NULL
-				WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND lease IS NULL`, KindPush, party)
+			t.exec(`UPDATE jobs SET due_at = CASE WHEN hidden_until > $3 THEN due_at ELSE created_at END, started_at = NULL
+				WHERE kind = $1 AND destination = $2 AND due_at IS NOT NULL AND lease IS NULL`, KindPush, party, t.now)
 			t.hintJob(KindPush, party, t.now)
 		}
 		return nil

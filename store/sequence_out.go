@@ -267,7 +267,7 @@ func (t *tx) takeTurn(q *Sequence, job *Job) (turn Turn) {
 		}
 	}
 	t.exec(`UPDATE jobs SET lease = NULL, hidden_until = 0, due_at = NULL, attempts = attempts - 1,
-		started_at = CASE WHEN attempts > 1 OR kind = 'push' THEN started_at END WHERE id = $1`, job.id)
+		started_at = CASE WHEN attempts > 1 OR kind = 'push' THEN started_at END WHERE id = $1 AND lease = $2`, job.id, job.lease)
 	return Turn{}
 }
 

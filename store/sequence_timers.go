@@ -69,7 +69,7 @@ func (s *Store) TendSequence(ctx context.Context, job *Job) (result Tended, err 
 	err = s.write(ctx, func(t *tx) error {
 		q := t.lockSequence(job.Subject)
 		if result = (Tended{Sequence: q}); q == nil {
-			t.exec(`DELETE FROM jobs WHERE id = $1`, job.id)
+			t.exec(`DELETE FROM jobs WHERE subject = $1`, job.Subject)
 			return nil
 		}
 		forgotten := t.now.Sub(q.Active) >= sequenceLife
