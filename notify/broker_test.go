@@ -2,6 +2,7 @@ package notify_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -511,5 +512,32 @@ func TestLargePublicationsTakeTurns(t *testing.T) {
 		if n := sending(); n != 64 {
 			t.Errorf("%d copies of 2 MiB are in flight", n)
 		}
+	})
+}
+
+// They are part of a key, which PostgreSQL bounds.
+func TestAPublisherOfManyPartiesHoldsUpNobody(t *testing.T) {
+	onBoth(t, notify.Options{}, func(t *testing.T, r *rig) {
+		agent := notify.Caller{ID: "agent"}
+		for range 300 {
+			agent.Parties = append(agent.Parties, rand.Text())
+		}
+		r.publish(alice, "t", "<all/>")
+		r.publish(agent, "t", "<some/>")
+		for party, want := range map[string]string{agent.Parties[299]: "<some/>", "other": "<all/>"} {
+			p, err := r.Current(t.Context(), notify.Caller{Parties: []string{party}}, "t")
+			if r.must(err); string(p.XML) != want {
+				t.Errorf("%s sees %s", party, p.XML)
+			}
+		}
+	})
+}
+
+func TestALastPublicationPastItsRetentionIsNotFound(t *testing.T) {
+	removed := func(context.Context, store.Cause) (notify.Event, error) { return notify.Event{}, store.ErrRemoved }
+	onBoth(t, notify.Options{Render: removed}, func(t *testing.T, r *rig) {
+		r.must(r.store.Publish(t.Context(), []store.Publication{{ID: store.NewID(), Topic: "as4/received/a", Cause: &store.Cause{Message: store.NewID()}}}))
+		_, err := r.Current(t.Context(), alice, "as4/received/a")
+		r.refuses(err, notify.ErrNotFound)
 	})
 }

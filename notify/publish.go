@@ -155,7 +155,9 @@ func (b *Broker) render(ctx context.Context, p *store.Publication) (*etree.Eleme
 		return nil, ErrNotFound
 	}
 	e, err := b.opts.Render(ctx, *p.Cause)
-	if err != nil {
+	if errors.Is(err, store.ErrRemoved) {
+		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+	} else if err != nil {
 		return nil, err
 	}
 	p.Action, p.Body = e.Action, soap.Serialize(e.Payload)

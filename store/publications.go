@@ -170,7 +170,7 @@ func (s *Store) FanOut(ctx context.Context, r *Round, shares map[string]*Share, 
 				t.exec(`INSERT INTO publications (seq, message, content) VALUES ($1, $2, $3)`, r.First+int64(i), nullable(p.message()), t.encode(p))
 			}
 			if p.Topic != "" {
-				last[[2]string{p.Topic, t.json(append([]string{}, p.Parties...)).(string)}] = i
+				last[[2]string{p.Topic, opaqueKey(t.json(append([]string{}, p.Parties...)).(string))}] = i
 			}
 		}
 		for _, id := range takers {
@@ -227,14 +227,18 @@ func (s *Store) Publication(ctx context.Context, seq int64) (*Publication, error
 func (s *Store) LastPublication(ctx context.Context, topic string, visible func(parties []string) bool) (*Publication, error) {
 	var newest string
 	err := s.read(ctx, func(t *tx) error {
-		t.rows(`SELECT parties FROM topics WHERE topic = $1 ORDER BY seq`, args{topic}, func(r scanner) error {
+		// A list of parties that is too long for a key is only in the content.
+		t.rows(`SELECT parties, CASE WHEN parties NOT LIKE '[%' THEN content END FROM topics WHERE topic = $1 ORDER BY seq`, args{topic}, func(r scanner) error {
 			var key string
-			var parties []string
-			if err := r.Scan(&key); err != nil {
-				return err
+			var content []byte
+			var p Publication
+			err := r.Scan(&key, &content)
+			if err == nil && content != nil {
+				err = p.decode(content)
+			} else if err == nil {
+				err = json.Unmarshal([]byte(key), &p.Parties)
 			}
-			err := json.Unmarshal([]byte(key), &parties)
-			if visible(parties) {
+			if visible(p.Parties) {
 				newest = key
 			}
 			return err
