@@ -20,11 +20,17 @@ var (
 )
 
 // CreateSequence opens a sequence for q.Creator to send in. A repeated q.Request gets the same one again.
+// A publisher that has used that one gets another: it gives one MessageID to many requests, and its new
+// publications would be acknowledged as repeats.
 func (s *Store) CreateSequence(ctx context.Context, q Sequence, limit int) (made *Sequence, err error) {
 	err = s.write(ctx, func(t *tx) error {
 		t.lockOrder(opaqueKey("creator " + q.Creator))
+		q := q // this may run again
 		if made = t.sequence(`request = $1`, q.requestKey()); made != nil {
-			return nil
+			if q.Carries != CarriesPublications || made.Phase() == reliability.Open && len(made.Destination.Accepted) == 0 {
+				return nil
+			}
+			q.Request = q.Identifier
 		}
 		var open int
 		if t.row(`SELECT count(*) FROM sequences WHERE creator = $1`, args{opaqueKey(q.Creator)}, &open); open >= limit {
@@ -69,6 +75,7 @@ func (s *Store) ReceiveInSequence(ctx context.Context, r Reception, p Place) (id
 			t.markSeen(r.Sender, m.MessageID, m.ID, r.Fingerprint, t.now.Add(r.Window))
 			t.insertMessage(m, r.Fingerprint, "", r.Parts)
 			t.addEvidence(m.ID, r.Evidence)
+			t.count(m)
 			for _, job := range r.Callbacks {
 				t.enqueue(job)
 			}

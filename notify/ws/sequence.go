@@ -45,6 +45,9 @@ func (e *Endpoint) serveSequence(ctx context.Context, w http.ResponseWriter, r *
 	} else if err != nil {
 		return false, err
 	}
+	if err == nil && request.Sequence != "" {
+		reply = e.addRequestedAcks(ctx, r, access, reply)
+	}
 	if reply == nil {
 		w.WriteHeader(http.StatusAccepted)
 	} else {
@@ -53,9 +56,35 @@ func (e *Endpoint) serveSequence(ctx context.Context, w http.ResponseWriter, r *
 	return true, nil
 }
 
+func creatorOf(r *wire.Request) string { return "token:" + r.Caller.ID }
+
+func ownedBy(r *wire.Request) func(*store.Sequence) bool {
+	return func(q *store.Sequence) bool {
+		return q.Carries == store.CarriesPublications && q.Creator == creatorOf(r)
+	}
+}
+
+// addRequestedAcks answers the AckRequested blocks that ride on a request outside their sequence (WS-RM §3.8).
+// That request has been served, so one that cannot be answered is passed over. reply may be nil.
+func (e *Endpoint) addRequestedAcks(ctx context.Context, r *wire.Request, access Access, reply *wsrm.Message) *wsrm.Message {
+	request, _ := wsrm.Read(r.Envelope) // serveSequence has refused what it cannot read
+	if request == nil || !access.Publish || e.opts.Sequences.Store == nil {
+		return reply
+	}
+	for _, identifier := range request.AckRequested {
+		if identifier == request.Sequence || reply.AckOf(identifier) != nil {
+			continue
+		}
+		if answer, _ := wsrm.Serve(ctx, e.opts.Sequences.Store, &wsrm.Message{AckRequested: []string{identifier}}, ownedBy(r)); answer != nil {
+			reply = cmp.Or(reply, request.Reply())
+			reply.Acks = append(reply.Acks, answer.Acks...)
+		}
+	}
+	return reply
+}
+
 func (e *Endpoint) answerSequence(ctx context.Context, r *wire.Request, request *wsrm.Message, access Access) (*wsrm.Message, error) {
-	sequences, creator := e.opts.Sequences, "token:"+r.Caller.ID
-	owns := func(q *store.Sequence) bool { return q.Carries == store.CarriesPublications && q.Creator == creator }
+	sequences, creator, owns := e.opts.Sequences, creatorOf(r), ownedBy(r)
 	switch replyTo := request.Addressing.ReplyTo; {
 	case !access.Publish:
 		return nil, withStatus(http.StatusForbidden, wire.Refuse("the token needs the scope %s", wire.ScopePublish))

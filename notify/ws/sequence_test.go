@@ -206,3 +206,29 @@ func TestAConsumerWithoutSequencesGetsNothing(t *testing.T) {
 		})
 	})
 }
+
+func TestAMessageIDThatComesAgainGetsNoUsedSequence(t *testing.T) {
+	inBothVersions(t, notify.Options{}, func(_ *testing.T, r rig) {
+		r.subscribeRaw("CONSUMER/c", "")
+		for total := range 3 {
+			id := r.createSequence(anonymous, "", `<a:MessageID>urn:same</a:MessageID>`).text("Body/*/Identifier")
+			r.numbered(id, 1, total).acks("1-1")
+			r.gets("/c", total)
+		}
+	})
+}
+
+func TestAckRequestedRidesOnAnyRequest(t *testing.T) {
+	inBothVersions(t, notify.Options{}, func(_ *testing.T, r rig) {
+		id, other := r.newSequence(), r.newSequence()
+		r.numbered(id, 2, 1)
+		ask := func(id string) string {
+			return `<r:AckRequested ` + rm + `><r:Identifier>` + id + `</r:Identifier></r:AckRequested>`
+		}
+		r.do("/broker/topics/orders", order(1), ask(id), ask("urn:none")).acks("2-2")
+		r.do("/broker", `<n:CreatePullPoint/>`, ask(id)).is("CreatePullPointResponse").acks("2-2")
+		r.do("/broker/topics/orders", order(2), ask(id), ask(other),
+			`<r:Sequence `+rm+`><r:Identifier>`+other+`</r:Identifier><r:MessageNumber>1</r:MessageNumber></r:Sequence>`).acks("1-1 2-2")
+		r.as("bob").do("/broker/topics/orders", order(3), ask(id)).is("202")
+	})
+}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"example.com/msh/internal/soap"
+	"example.com/msh/internal/wsrm"
 	"example.com/msh/notify"
 	"example.com/msh/notify/internal/msgbox"
 	"example.com/msh/notify/internal/wire"
@@ -88,6 +89,10 @@ func (e *Endpoint) Serve(w http.ResponseWriter, req *http.Request, access Access
 	if err == nil {
 		reply, err = e.dispatch(ctx, r, access)
 	}
+	var acks *wsrm.Message
+	if err == nil {
+		acks = e.addRequestedAcks(ctx, r, access, nil)
+	}
 	env := soap.NewEnvelope(r.Envelope.Version)
 	switch {
 	case err != nil:
@@ -95,10 +100,14 @@ func (e *Endpoint) Serve(w http.ResponseWriter, req *http.Request, access Access
 		setAddressing(env, r.Addressing.FaultReply(cmp.Or(f.Action, r.Addressing.Version.FaultAction())))
 		env.SetFault(f.Fault)
 		_ = write(w, cmp.Or(f.Status, f.HTTPStatus(env.Version)), env.Version, env.Bytes()) // the caller has gone
+	case reply.Action == "" && acks != nil:
+		_ = write(w, http.StatusOK, env.Version, acks.Envelope(env.Version).Bytes()) // the caller has gone
 	case reply.Action == "":
 		w.WriteHeader(http.StatusAccepted)
 	default:
-		setAddressing(env, r.Addressing.Reply(reply.Action))
+		if setAddressing(env, r.Addressing.Reply(reply.Action)); acks != nil {
+			acks.WriteBlocks(env)
+		}
 		if write(w, http.StatusOK, env.Version, wire.Splice(env, nil, reply.Body)) != nil || reply.Sent == nil {
 			return
 		}
