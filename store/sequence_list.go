@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"strconv"
+	"strings"
 
 	"example.com/msh/reliability"
 )
@@ -15,36 +15,19 @@ type SequenceQuery struct {
 	Party     string   // either side
 	Parties   []string // either side is one of these: the confinement of a token
 	Before    string   // an id: where the last page ended
-	Limit     int
+	Limit     int      // 100 by default
 }
 
 // Sequences lists sequences, the newest first.
 func (s *Store) Sequences(ctx context.Context, q SequenceQuery) (list []*Sequence, err error) {
-	values := args{}
-	bound := func(value any) string {
-		values = append(values, value)
-		return "$" + strconv.Itoa(len(values))
-	}
-	condition := `1 = 1`
-	for _, filter := range [][2]string{{"direction =", string(q.Direction)}, {"phase =", string(q.Phase)}, {"pmode =", q.PMode}, {"id <", q.Before}} {
-		if filter[1] != "" {
-			condition += ` AND ` + filter[0] + ` ` + bound(filter[1])
-		}
-	}
-	either := func(party string) string { return bound(party) + ` IN (from_party, to_party)` }
-	if q.Party != "" {
-		condition += ` AND ` + either(q.Party)
-	}
-	if len(q.Parties) > 0 {
-		condition += ` AND (1 = 0`
-		for _, party := range q.Parties {
-			condition += ` OR ` + either(party)
-		}
-		condition += `)`
-	}
-	condition += ` ORDER BY id DESC LIMIT ` + bound(max(q.Limit, 1))
+	page := Query{Party: q.Party, Parties: q.Parties, Before: q.Before, Limit: q.Limit}
+	w := page.where()
+	w.equal("direction", string(q.Direction))
+	w.equal("phase", string(q.Phase))
+	w.equal("pmode", q.PMode)
+	condition := strings.TrimPrefix(w.page(page), " WHERE ")
 	err = s.read(ctx, func(t *tx) error {
-		list = t.sequences(condition, values...)
+		list = t.sequences(condition, w.values...)
 		return nil
 	})
 	return list, err
