@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"slices"
@@ -113,7 +114,9 @@ func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
 	x := &exchange{request: r, stall: s.config.Limits.Stall, unsent: r.body.ContentLength}
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
 	x.watch(2*s.config.Outbound.ConnectTimeout+x.stall, reason.Unreachable, "no connection within %v")
-	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, r.url, io.NopCloser(readerFunc(x.readBody)))
+	var conn net.Conn
+	traced := httptrace.WithClientTrace(x.ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { conn = got.Conn }})
+	req, err := http.NewRequestWithContext(traced, http.MethodPost, r.url, io.NopCloser(readerFunc(x.readBody)))
 	if err != nil {
 		return x, errors.New("the partner has no usable url")
 	}
@@ -126,7 +129,25 @@ func (s *setup) post(ctx context.Context, r request) (*exchange, error) {
 		req.Header["SOAPAction"] = []string{`""`} // SOAP 1.1 §6.1.1
 	}
 	x.response, err = cmp.Or(r.client, s.clients[s.config.Outbound.TLSFor(r.party)]).Do(req) //nolint:bodyclose // by close
+	if err != nil {
+		err = cmp.Or(alertOn(conn), err)
+	}
 	return x, x.explain(err)
+}
+
+// alertOn returns the TLS alert that ended a connection, if one was read. A server refuses our certificate only after
+// our side of the handshake is over (RFC 8446 §4.4.2.4), so the write that then fails can be reported in its place.
+func alertOn(conn net.Conn) error {
+	secured, ok := conn.(*tls.Conn)
+	if !ok {
+		return nil
+	}
+	_ = secured.Close()
+	_, err := secured.Read(make([]byte, 1))
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return op
+	}
+	return nil
 }
 
 // postEnvelope sends an envelope without attachments. Unless it fails, the exchange must be closed.

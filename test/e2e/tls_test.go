@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/tls"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,8 +38,18 @@ func tlsPair(t *testing.T, host string) (acme, globex *harness.Node, ca *pkitest
 func requireHandshakeFails(t *testing.T, acme, globex *harness.Node, why string) *client.Message {
 	t.Helper()
 	sent := acme.Submit("invoices", harness.Invoice(1))
-	if a := acme.WaitFailedAttempt(sent.ID); a.Outcome != "not_sent" || !a.Error.Retryable || !strings.Contains(a.Error.Detail, why) {
-		t.Errorf("the attempt ended as %s, %+v; want not_sent, and %q", a.Outcome, a.Error, why)
+	// A reset can overtake the server's alert, and then that attempt cannot name the cause.
+	var named client.Attempt
+	harness.Eventually(t, "an attempt fails with "+why, func() bool {
+		history, err := acme.Client.Attempts(t.Context(), sent.ID)
+		harness.Must(t, err)
+		return slices.ContainsFunc(history.Attempts, func(a client.Attempt) bool {
+			named = a
+			return a.Error != nil && strings.Contains(a.Error.Detail, why)
+		})
+	})
+	if named.Outcome != "not_sent" || !named.Error.Retryable {
+		t.Errorf("the attempt ended as %s, %+v; want not_sent, and retryable", named.Outcome, named.Error)
 	}
 	requireMessageCount(t, globex, 0)
 	return sent
