@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: A message has waited in the inbox for over an hour
 
+      - alert: MshOutboxStuck
+        expr: msh_outbox_failed_files > 0 or msh_outbox_held_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The outbox {{ $labels.dir }} has files that were not sent. Run msh why"
+
       - alert: MshCertificateExpires
         expr: min by (party, key_type) (msh_certificate_expiry_timestamp_seconds{status!="replaced"}) - time() < 30 * 86400
         labels: {severity: warning}

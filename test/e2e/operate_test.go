@@ -82,7 +82,7 @@ func TestATraceRunsFromSubmitToReceipt(t *testing.T) {
 
 func TestMetricsAndAlertRules(t *testing.T) {
 	t.Parallel()
-	acme, globex := runningPair(t, harness.Options{}, harness.Options{})
+	acme, globex := runningPair(t, harness.Options{Settings: "outboxes: [{dir: out, pmode: invoices}]"}, harness.Options{})
 	acme.WaitState(submitRef(t, acme, "through").ID, client.Acknowledged)
 	request(t, &harness.Node{APIURL: globex.AS4URL, HTTP: globex.HTTP}, "POST ", "<broken", "Content-Type", "application/soap+xml")
 	received := string(request(t, globex, "GET /metrics", "").body)
