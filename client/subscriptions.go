@@ -64,7 +64,7 @@ func (c *Client) Subscribe(ctx context.Context, terms Terms) (*Subscription, err
 	return fetch[Subscription](ctx, c, http.MethodPost, "/v1/subscriptions", terms)
 }
 
-// Subscription shows one of the token's subscriptions. One that ended by itself is found for 30 days.
+// Subscription shows one of the token's subscriptions. One that ended by itself is found for retention.events.
 func (c *Client) Subscription(ctx context.Context, id string) (*Subscription, error) {
 	return fetch[Subscription](ctx, c, http.MethodGet, subscriptionPath(id), nil)
 }

@@ -82,7 +82,7 @@ func (a *API) publish(ctx context.Context, in *publishInput) (*reply[client.Publ
 func (a *API) current(ctx context.Context, in *TopicName) (*reply[client.Event], error) {
 	p, err := a.broker.Current(ctx, callOf(ctx).caller(), notify.Topic(in.Topic))
 	if errors.Is(err, notify.ErrNotFound) {
-		return nil, refuse(http.StatusNotFound, client.CodeNotFound, "topic", "nothing has been published on it in the last 30 days")
+		return nil, refuse(http.StatusNotFound, client.CodeNotFound, "topic", "nothing has been published on it within retention.events")
 	} else if err != nil {
 		return nil, err
 	}
