@@ -58,7 +58,7 @@ func (n *Node) WaitReady() {
 		if !n.Running() {
 			n.t.Fatalf("%s is not running", n.Party)
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
 		defer cancel()
 		return n.Client.Ready(ctx) == nil
 	})

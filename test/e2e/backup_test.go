@@ -74,6 +74,10 @@ func requireRestored(t *testing.T, acme, globex *harness.Node, accepted, receive
 	for _, m := range append(accepted, *acme.Submit("invoices", harness.Invoice(0))) {
 		acme.WaitState(m.ID, client.Acknowledged)
 	}
+	// The backup also holds what was accepted while it began.
+	for _, m := range acme.Messages(client.MessageQuery{}) {
+		acme.WaitState(m.ID, client.Acknowledged)
+	}
 	all, byMessageID := globex.Messages(client.MessageQuery{}), map[string]client.Message{}
 	for _, m := range all {
 		byMessageID[m.MessageID] = m
