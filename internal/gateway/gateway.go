@@ -31,8 +31,9 @@ type Options struct {
 	Config *config.Config
 	Store  *store.Store
 	Log    *slog.Logger
-	// Lenient makes New go on without P-Modes if their files have faults, so that the store can still be looked at.
-	Lenient bool
+	// Offline is for one command rather than for serving. New then goes on without P-Modes if their files have faults,
+	// so that the store can still be looked at.
+	Offline bool
 }
 
 // Gateway is safe for concurrent use.
@@ -42,6 +43,7 @@ type Gateway struct {
 	log      *slog.Logger
 	verifier *pki.Verifier
 	metrics  *metrics.Metrics
+	offline  bool
 
 	setup     atomic.Pointer[setup]
 	reloading sync.Mutex
@@ -58,7 +60,7 @@ type Gateway struct {
 // New loads the P-Modes and keys. Nothing is sent until Run.
 func New(opts Options) (*Gateway, error) {
 	g := &Gateway{
-		config: opts.Config, store: opts.Store, log: opts.Log,
+		config: opts.Config, store: opts.Store, log: opts.Log, offline: opts.Offline,
 		verifier:       pki.NewVerifier(http.DefaultClient, time.Now),
 		metrics:        metrics.New(),
 		reloaded:       make(chan struct{}, 1),
@@ -66,7 +68,7 @@ func New(opts Options) (*Gateway, error) {
 		largeEnvelopes: make(chan struct{}, largeEnvelopesAtOnce),
 	}
 	g.verifier.OnAnswer = g.keepStatus
-	if err := g.Reload(); err != nil && !opts.Lenient {
+	if err := g.Reload(); err != nil && !opts.Offline {
 		return nil, err
 	} else if err != nil {
 		g.setup.Store(&setup{config: opts.Config, pmodes: &pmode.Set{}})

@@ -21,6 +21,12 @@ func (g *Gateway) Reload() error {
 	}
 	g.warn(next)
 	next.discovery = next.newDiscovery(g.verifier)
+	if !g.offline {
+		// Before their first message, whose evidence may name them by serial number only.
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		_ = g.keepCertificates(ctx, next) // watchFiles tries again
+	}
 	if old := g.setup.Swap(next); old != nil && old.clients != nil {
 		old.closeIdleConnections()
 		g.log.Info("reloaded the P-Modes and keys")

@@ -42,7 +42,7 @@ func openNode(ctx context.Context, cfg *config.Config, log *slog.Logger, adminTo
 	if err := n.store.SweepSpool(abandoned); err != nil {
 		log.Warn("the spool could not be swept", "error", err)
 	}
-	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log, Lenient: offline})
+	n.gateway, err = gateway.New(gateway.Options{Config: cfg, Store: n.store, Log: log, Offline: offline})
 	if err == nil {
 		n.broker, err = newBroker(cfg.Broker, cfg.Retention.Events, n.store, n.gateway, log)
 	}
