@@ -11,10 +11,23 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv}
-	os.Exit(c.run(ctx, os.Args[1:]))
+	os.Exit(c.run(untilSignalled(), os.Args[1:]))
+}
+
+// untilSignalled ends at the first signal, and the second ends the process at once. Giving the signal back to its
+// default would not do that: a shell starts background jobs with SIGINT ignored.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		os.Exit(130)
+	}()
+	return ctx
 }
 
 // commands lists them in the order of the help.
