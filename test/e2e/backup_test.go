@@ -93,8 +93,14 @@ func requireRestored(t *testing.T, acme, globex *harness.Node, accepted, receive
 	harness.Eventually(t, "the subscription has put each message in its box once", func() bool {
 		b, err := globex.Client.Box(t.Context(), box)
 		harness.Must(t, err)
-		return b.Size == len(all)
+		// What came ahead of a message that neither backup has is held until gap_timeout.
+		return b.Size == len(all)-len(globex.Messages(client.MessageQuery{State: client.Held}))
 	})
+	for _, m := range acme.Messages(client.MessageQuery{}) {
+		if got := globex.Messages(client.MessageQuery{MessageID: m.MessageID}); len(got) != 1 || got[0].State == client.Held {
+			t.Errorf("the restored sender's %s is at the receiver as %+v", m.MessageID, got)
+		}
+	}
 	requireCleanStore(t, globex)
 }
 

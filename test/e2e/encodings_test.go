@@ -98,7 +98,7 @@ func TestFiltersAndConsumersSeeTheSameTextInEveryEncoding(t *testing.T) {
 			Name  string `xml:"name"`
 			Lines string `xml:"lines"`
 		}
-		harness.Must(t, xml.Unmarshal([]byte(document[strings.Index(document, "<order"):]), &o))
+		harness.Must(t, xml.Unmarshal([]byte(document[max(0, strings.Index(document, "<order")):]), &o))
 		if o.Note != note || o.Name != "Müller" || o.Lines != lines {
 			t.Errorf("got %q in %s", o, document)
 		}
