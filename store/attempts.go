@@ -44,21 +44,54 @@ type Beginning struct {
 
 // BeginAttempt records an attempt before any byte leaves, so that a crash cannot hide one. It returns its number.
 func (s *Store) BeginAttempt(ctx context.Context, job *Job, b Beginning) (n int, err error) {
-	_, err = s.changeMessage(ctx, job.Subject, func(t *tx, m *Message) error {
-		if err := t.holds(job); err != nil {
+	err = s.write(ctx, func(t *tx) error {
+		m, _, err := t.lockLeased(job, "")
+		if err == nil {
+			n = t.beginAttempt(m, b)
+		}
+		return err
+	})
+	return n, err
+}
+
+// lockLeased locks a job's message, checks its lease, and reads the sequence of a line if one is named: in one round trip.
+func (t *tx) lockLeased(job *Job, line string) (m *Message, q *Sequence, err error) {
+	t.lockLineOf("messages", job.Subject)
+	m = &Message{}
+	exists := t.rowLater(`SELECT `+messageColumns+` FROM messages WHERE id = $1`+t.dialect.forUpdate, args{job.Subject}, m.columns()...)
+	if line != "" {
+		t.rowLater(`SELECT state FROM sequences WHERE line = $1`+t.dialect.forUpdate, args{line}, jsonColumn{&q})
+	}
+	err = t.holds(job)
+	return m, q, cmp.Or(found(*exists), err)
+}
+
+// BeginInTurn is TakeTurn and BeginAttempt in one commit, since a line's commits wait for each other.
+// It returns attempt 0 if the message has to wait.
+func (s *Store) BeginInTurn(ctx context.Context, job *Job, line string, b Beginning) (n int, turn Turn, err error) {
+	err = s.write(ctx, func(t *tx) error {
+		m, q, err := t.lockLeased(job, line)
+		if err != nil {
 			return err
 		}
-		n = m.Attempts + 1
-		t.exec(`UPDATE messages SET attempts = $2 WHERE id = $1`, m.ID, n)
-		t.exec(`INSERT INTO attempts (message, n, address, outcome, started_at) VALUES ($1, $2, $3, $4, $5)`,
-			m.ID, n, b.Address, OutcomeStarted, t.now)
-		t.setState(m, cmp.Or(b.State, m.State), m.Failure)
-		if !b.Deadline.IsZero() {
-			t.exec(`UPDATE jobs SET due_at = $2 WHERE subject = $1 AND kind = 'deadline'`, m.ID, b.Deadline)
+		if n, turn = 0, t.takeTurn(q, job); turn.Sequence != nil {
+			n = t.beginAttempt(m, b)
 		}
 		return nil
 	})
-	return n, err
+	return n, turn, err
+}
+
+func (t *tx) beginAttempt(m *Message, b Beginning) int {
+	n := m.Attempts + 1
+	t.exec(`UPDATE messages SET attempts = $2 WHERE id = $1`, m.ID, n)
+	t.exec(`INSERT INTO attempts (message, n, address, outcome, started_at) VALUES ($1, $2, $3, $4, $5)`,
+		m.ID, n, b.Address, OutcomeStarted, t.now)
+	t.setState(m, cmp.Or(b.State, m.State), m.Failure)
+	if !b.Deadline.IsZero() {
+		t.exec(`UPDATE jobs SET due_at = $2 WHERE subject = $1 AND kind = 'deadline'`, m.ID, b.Deadline)
+	}
+	return n
 }
 
 // Ending is an attempt that is over, and what follows from it.

@@ -188,6 +188,11 @@ func (p *pipeline) exec(query string, values []any) error {
 }
 
 func (p *pipeline) query(query string, values []any, each func(scanner) error) error {
+	_ = p.queryLater(query, values, each) // it only queues
+	return p.flush()
+}
+
+func (p *pipeline) queryLater(query string, values []any, each func(scanner) error) error {
 	if !p.begun {
 		p.held, p.begun = append([]*pgx.QueuedQuery{{SQL: "BEGIN"}}, p.held...), true
 	}
@@ -201,7 +206,7 @@ func (p *pipeline) query(query string, values []any, each func(scanner) error) e
 		return rows.Err()
 	})
 	p.held = append(p.held, q)
-	return p.flush()
+	return nil
 }
 
 func (p *pipeline) commit() error {

@@ -94,6 +94,10 @@ func (p plainSession) exec(query string, values []any) error {
 	return err
 }
 
+func (p plainSession) queryLater(query string, values []any, each func(scanner) error) error {
+	return p.query(query, values, each)
+}
+
 func (p plainSession) query(query string, values []any, each func(scanner) error) error {
 	rows, err := p.db.QueryContext(p.ctx, query, values...)
 	if err != nil {

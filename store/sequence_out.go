@@ -25,6 +25,9 @@ const (
 	resend = "resend"
 )
 
+// leastAdmitted lets room gather in a line that has messages yet to be numbered: to admit takes a round trip under its lock.
+const leastAdmitted = 8
+
 // ackGrace is how long an acknowledgement may lag behind its message's Receipt.
 const ackGrace = 2 * time.Second
 
@@ -54,18 +57,18 @@ func (t *tx) joinLine(m *Message, job NewJob) {
 	slot := q.Source.Slot(m.ID)
 	if slot != nil { // given up for want of a Receipt, and now retried: it keeps its place
 		t.removeJobs(`subject = $1 AND kind IN ('push', 'mpc')`, m.ID)
-	} else {
-		job.orderKey = m.Line
+		t.enqueue(job)
+		_ = t.changeSequence(q, func() error { slot.Settled = false; return nil })
+		return
 	}
-	t.enqueue(job)
-	_ = t.changeSequence(q, func() error {
-		if slot != nil {
-			slot.Settled = false
-		} else {
-			t.exec(`UPDATE jobs SET due_at = NULL WHERE subject = $1 AND kind = $2`, m.ID, job.Kind)
-		}
-		return nil
-	})
+	if job.Due.IsZero() {
+		job.Due = t.now
+	}
+	t.exec(`INSERT INTO jobs (kind, destination, subject, order_key, body, created_at, first_due_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		job.Kind, job.Destination, m.ID, m.Line, job.Body, t.now, job.Due)
+	if t.countJob(job.Kind, job.Destination, +1); q.room() > 0 {
+		_ = t.changeSequence(q, func() error { return nil }) // admits it
+	}
 }
 
 func (t *tx) startLine(q *Sequence) {
@@ -98,20 +101,22 @@ func (t *tx) followSource(q *Sequence, before snapshot) {
 		t.arrived(q, message)
 	}
 	if q.Carries != CarriesNotifications {
-		t.admit(q)
-		t.followJobs(q, before)
+		t.followJobs(q, before, t.admit(q))
 	}
 	if q.settled, q.again = nil, nil; s.Phase == reliability.Creating && len(s.Slots) == 0 {
 		s.Successor() // there is nothing to create it for
 	}
 }
 
-func (t *tx) followJobs(q *Sequence, before snapshot) {
+func (t *tx) followJobs(q *Sequence, before snapshot, admitted []string) {
 	needless := maps.Clone(before.due)
 	for _, slot := range q.Source.Due() {
 		wasSettled, wasDue := before.due[slot.Message]
 		delete(needless, slot.Message)
 		switch {
+		case slices.Contains(admitted, slot.Message): // it is known to have a job
+			t.exec(wakeJob, slot.Message, q.jobKind(), false, q.Progress)
+			t.hintJob(q.jobKind(), q.Queue, t.now)
 		case q.Phase() != before.phase || slices.Contains(q.again, slot.Message):
 			t.wake(q, slot, true)
 		case !wasDue || slot.Settled && !wasSettled:
@@ -125,10 +130,11 @@ func (t *tx) followJobs(q *Sequence, before snapshot) {
 	}
 }
 
-func (t *tx) admit(q *Sequence) {
-	room := q.Source.Room()
-	if room == 0 || q.Phase() == reliability.Terminated {
-		return
+// admit moves the next messages of the line into its sequence, and returns them.
+func (t *tx) admit(q *Sequence) (admitted []string) {
+	room := q.room()
+	if room == 0 {
+		return nil
 	}
 	var jobs []Job
 	next := `SELECT id FROM jobs WHERE order_key BETWEEN $1 AND $1 ORDER BY order_key, id LIMIT $2`
@@ -142,20 +148,37 @@ func (t *tx) admit(q *Sequence) {
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Compare(a.id, b.id) })
 	for _, j := range jobs {
 		q.Source.Admit(j.Subject, string(j.Body) == AwaitsReceipt)
+		admitted = append(admitted, j.Subject)
 	}
+	return admitted
 }
+
+// room is how many messages are to be admitted now.
+func (q *Sequence) room() int {
+	room, slots := q.Source.Room(), q.Source.Slots
+	if q.Phase() == reliability.Terminated || room < leastAdmitted && slots[len(slots)-1].Number == 0 {
+		return 0
+	}
+	return room
+}
+
+func (q *Sequence) jobKind() string {
+	if q.Carries == CarriesPushed {
+		return KindPush
+	}
+	return KindMPC
+}
+
+// wakeJob gives a job a due time. The time for retries runs while a message waits behind others that get nowhere.
+const wakeJob = `UPDATE jobs SET due_at = CASE WHEN $3 OR due_at IS NULL THEN created_at ELSE due_at END,
+		hidden_until = CASE WHEN $3 AND lease IS NULL THEN 0 ELSE hidden_until END,
+		started_at = COALESCE(started_at, CASE WHEN kind = 'mpc' THEN NULL WHEN created_at > $4 THEN created_at ELSE $4 END)
+	WHERE subject = $1 AND kind = $2`
 
 // wake sees to it that a message has a job with a due time. With hurry, that time is now.
 func (t *tx) wake(q *Sequence, slot reliability.Slot, hurry bool) {
-	job := NewJob{Kind: KindMPC, Destination: q.Queue, Subject: slot.Message, Body: []byte(resend)}
-	if q.Carries == CarriesPushed {
-		job.Kind = KindPush
-	}
-	// The time for retries runs while a message waits behind others that get nowhere.
-	if t.row(`UPDATE jobs SET due_at = CASE WHEN $3 OR due_at IS NULL THEN created_at ELSE due_at END,
-			hidden_until = CASE WHEN $3 AND lease IS NULL THEN 0 ELSE hidden_until END,
-			started_at = COALESCE(started_at, CASE WHEN kind = 'mpc' THEN NULL WHEN created_at > $4 THEN created_at ELSE $4 END)
-		WHERE subject = $1 AND kind = $2 RETURNING 1`, args{job.Subject, job.Kind, hurry, q.Progress}) {
+	job := NewJob{Kind: q.jobKind(), Destination: q.Queue, Subject: slot.Message, Body: []byte(resend)}
+	if t.row(wakeJob+` RETURNING 1`, args{job.Subject, job.Kind, hurry, q.Progress}) {
 		t.hintJob(job.Kind, job.Destination, t.now)
 		return
 	}

@@ -154,6 +154,9 @@ func (t *tx) lockSequence(id string) *Sequence {
 
 // lockLine returns the sequence that carries a line, or nil.
 func (t *tx) lockLine(line string) *Sequence {
+	if q := t.saved; q != nil && q.Source != nil && q.Line == line && q.Phase() != reliability.Terminated {
+		return q
+	}
 	t.lockOrder(line)
 	return t.sequence(`line = $1`+t.dialect.forUpdate, line)
 }
@@ -175,6 +178,7 @@ func (s *Store) ChangeSequence(ctx context.Context, id string, f func(*Sequence)
 // changeSequence is the one place where a stored sequence changes. q must be locked.
 func (t *tx) changeSequence(q *Sequence, f func() error) error {
 	wasDue, before := q.due(t.now), q.snapshot()
+	t.saved = nil
 	q.expire(t.now)
 	if err := f(); err != nil {
 		return err
@@ -189,7 +193,7 @@ func (t *tx) changeSequence(q *Sequence, f func() error) error {
 	} else {
 		t.saveSequence(q, wasDue)
 	}
-	if q.successor != nil {
+	if t.saved = q; q.successor != nil {
 		t.succeed(q)
 	}
 	return nil

@@ -59,6 +59,8 @@ type session interface {
 	// exec may hold the statement back until the next query or the commit, and report its error then.
 	exec(query string, values []any) error
 	query(query string, values []any, each func(scanner) error) error
+	// queryLater may hold a query back in the same way, so that it shares the next one's round trip.
+	queryLater(query string, values []any, each func(scanner) error) error
 }
 
 type scanner interface{ Scan(dest ...any) error }
@@ -91,7 +93,8 @@ type tx struct {
 	dialect *dialect
 	now     time.Time
 	err     error
-	hints   []hint // sent after the commit
+	hints   []hint    // sent after the commit
+	saved   *Sequence // the last that was changed, as it now stands
 }
 
 func (s *Store) write(ctx context.Context, f func(*tx) error) error {
@@ -158,6 +161,18 @@ func (t *tx) row(query string, values args, dest ...any) (found bool) {
 		return r.Scan(dest...)
 	})
 	return found && t.err == nil
+}
+
+// rowLater is row, but found and dest are set only once another query has run.
+func (t *tx) rowLater(query string, values args, dest ...any) (found *bool) {
+	found = new(bool)
+	if t.err == nil {
+		t.err = t.session.queryLater(query, bind(values), func(r scanner) error {
+			*found = true
+			return r.Scan(dest...)
+		})
+	}
+	return found
 }
 
 // json encodes a column's value; a nil pointer is NULL.

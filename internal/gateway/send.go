@@ -24,18 +24,11 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 	if out.terms.Receipt == pmode.Callback && g.outOfTime(job, out) {
 		return g.giveUp(ctx, job, out)
 	}
-	if goes, err := g.takeTurn(ctx, job, out); !goes {
-		return err
-	}
 	out.discover(ctx)
-	var address string
-	if out.resolve() == nil {
-		address = redacted(out.leg.To.URL)
-	}
-	n, err := g.store.BeginAttempt(ctx, job, store.Beginning{Address: address})
+	n, err := g.beginPush(ctx, job, out)
 	if errors.Is(err, store.ErrLeaseLost) {
 		return nil // cancelled or acknowledged just now
-	} else if err != nil {
+	} else if err != nil || n == 0 {
 		return err
 	}
 	began := time.Now()
@@ -47,6 +40,19 @@ func (g *Gateway) push(ctx context.Context, job *store.Job) error {
 		return err
 	}
 	return g.noteReachability(ctx, out.To, v)
+}
+
+// beginPush returns the number of the attempt, or 0 if it is not the message's turn and its line has taken back the job.
+func (g *Gateway) beginPush(ctx context.Context, job *store.Job, out *outgoing) (n int, err error) {
+	var b store.Beginning
+	if out.resolve() == nil {
+		b.Address = redacted(out.leg.To.URL)
+	}
+	if out.Line == "" {
+		return g.store.BeginAttempt(ctx, job, b)
+	}
+	n, out.turn, err = g.store.BeginInTurn(ctx, job, out.Line, b)
+	return n, err
 }
 
 // transmit secures and posts a message, and judges the answer.

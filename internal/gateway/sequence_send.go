@@ -33,17 +33,6 @@ func jobBody(terms *pmode.Terms) []byte {
 	return nil
 }
 
-// takeTurn reports whether a pushed message is to have an attempt now. If it is not, its line has taken back the job.
-func (g *Gateway) takeTurn(ctx context.Context, job *store.Job, out *outgoing) (goes bool, err error) {
-	if out.Line == "" {
-		return true, nil
-	}
-	if out.turn, err = g.store.TakeTurn(ctx, job, out.Line); errors.Is(err, store.ErrLeaseLost) {
-		return false, nil
-	}
-	return out.turn.Sequence != nil && err == nil, err
-}
-
 // enterSequence gets a message its number and its headers. The first of a line closes the last sequence,
 // and creates the next, as part of its attempt: so what goes wrong there is retried and reported like any failure.
 func (g *Gateway) enterSequence(ctx context.Context, job *store.Job, out *outgoing) error {
@@ -64,9 +53,11 @@ func (g *Gateway) enterSequence(ctx context.Context, job *store.Job, out *outgoi
 				q.Conversation = out.ConversationID
 			}
 		}
-		if _, err := source.Step(ctx, out.turn.Sequence); err != nil {
+		_, err := source.Step(ctx, out.turn.Sequence)
+		if err != nil {
 			return sequenceError{err}
-		} else if _, err := g.takeTurn(ctx, job, out); err != nil {
+		}
+		if out.turn, err = g.store.TakeTurn(ctx, job, out.Line); err != nil && !errors.Is(err, store.ErrLeaseLost) {
 			return err
 		}
 	}
