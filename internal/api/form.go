@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -40,7 +41,7 @@ func (a *API) readForm(body io.Reader, boundary string, spool *store.Spool) (cli
 		return client.Submission{}, nil, malformed("Content-Type", "%s needs a boundary", formType)
 	}
 	// mime/multipart takes a body that ends in a part's headers for complete, so it is never shown a plain end.
-	body = io.MultiReader(body, strings.NewReader("\r\n"), unclosed{})
+	body = io.MultiReader(&readAhead{r: body}, strings.NewReader("\r\n"), unclosed{})
 	f := &form{reader: multipart.NewReader(body, boundary), maxParts: a.limits.Parts}
 	for room := a.gateway.MaxSize(); ; {
 		part, err := f.next()
@@ -61,6 +62,19 @@ func (a *API) readForm(body io.Reader, boundary string, spool *store.Spool) (cli
 		}
 		f.early = append(f.early, spooledPart{blob, part.Header.Get("Content-Type")})
 	}
+}
+
+// readAhead buffers a body once it has proved large, since mime/multipart asks for 4 KiB at a time.
+type readAhead struct {
+	r     io.Reader
+	reads int
+}
+
+func (a *readAhead) Read(p []byte) (int, error) {
+	if a.reads++; a.reads == 64 {
+		a.r = bufio.NewReaderSize(a.r, 64<<10)
+	}
+	return a.r.Read(p)
 }
 
 type unclosed struct{}
