@@ -5,7 +5,6 @@ package bench
 import (
 	"flag"
 	"os"
-	"slices"
 	"testing"
 	"time"
 
@@ -41,7 +40,7 @@ func TestAgainstJava(t *testing.T) {
 	harness.Start(globex, fast)
 	requests = requests[*javaWarmUp*perRound:]
 	c := inTurns(java, receiving(t, globex, as4URL(globex), globex.CPU, requests), receiving(t, fast, as4URL(fast), fast.CPU, requests))
-	t.Logf("phase4 %s, round by round: %v", jvm.Version, slices.Concat(warming, c[0]))
+	t.Logf("phase4 %s, round by round: %v", jvm.Version, append(warming, c[0]...))
 	requireStored(t, globex, client.Received, len(requests))
 	requireStored(t, fast, client.Received, len(requests))
 	report(t, c[0].against(c[1], row{What: "messages received per CPU second, Go's RSA, against phase4", AtLeast: 2}))

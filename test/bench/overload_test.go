@@ -16,7 +16,7 @@ import (
 	"example.com/msh/internal/harness"
 )
 
-// TestOverload offers ten times the peak rate, over ten times as many connections as limits.requests.
+// TestOverload offers twelve times the peak rate, so that at least ten arrive, over ten times as many connections as limits.requests.
 // The senders ignore Retry-After. Throughput is by the gateway's CPU time, refusals included, since they share its cores.
 func TestOverload(t *testing.T) {
 	const senders, calm, stormy = 2560, 3 * perRound, 4 * perRound
@@ -36,7 +36,7 @@ func TestOverload(t *testing.T) {
 		s.waiting <- r
 	}
 	var all sync.WaitGroup
-	interval := time.Duration(senders / (10 * peakRate) * float64(time.Second))
+	interval := time.Duration(senders / (12 * peakRate) * float64(time.Second))
 	for i := range senders {
 		all.Go(func() { s.send(t, interval*time.Duration(i)/senders, interval) })
 	}
