@@ -109,7 +109,7 @@ func openWriter(ctx context.Context, path string, reader *sql.DB, target int64) 
 
 func writerPragmas() []string {
 	return []string{"journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "temp_store(MEMORY)", "cache_size(-8192)",
-		"wal_autocheckpoint(4000)", "journal_size_limit(67108864)"}
+		"journal_size_limit(67108864)"}
 }
 
 // lockOpening makes processes that start together migrate one after the other, which goose does not do for SQLite.
