@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -37,11 +38,11 @@ func (d *Demo) sequence(ctx context.Context) error {
 		}
 		sent = append(sent, m)
 	}
-	s, err := d.globex.awaitHeld(ctx, count-2)
+	s, err := d.globex.awaitGap(ctx, 2, count)
 	if err != nil {
 		return err
-	} else if len(s.Gaps) != 1 || s.Gaps[0] != (client.Range{Lower: 2, Upper: 2}) {
-		return fmt.Errorf("the gaps of the sequence are %v, not number 2", s.Gaps)
+	} else if s.Held != count-2 {
+		return fmt.Errorf("the sequence holds %d messages behind its gap, not %d", s.Held, count-2)
 	}
 	d.step("acme sends %d entries in a WS-ReliableMessaging sequence. The network loses number 2.", count)
 
@@ -70,11 +71,11 @@ func (d *Demo) sequence(ctx context.Context) error {
 	return nil
 }
 
-// awaitHeld returns the newest sequence once it holds so many messages.
-func (g *gateway) awaitHeld(ctx context.Context, count int) (client.Sequence, error) {
+// awaitGap returns the sequence once it has all numbers up to the last, but for one.
+func (g *gateway) awaitGap(ctx context.Context, missing, last int64) (client.Sequence, error) {
 	for ; ; time.Sleep(10 * time.Millisecond) {
 		for s, err := range g.Sequences(ctx, client.SequenceQuery{PMode: "ledger"}) {
-			if err != nil || s.Held == count && s.Acknowledged[0].Lower == 1 {
+			if err != nil || s.Last == last && slices.Equal(s.Gaps, []client.Range{{Lower: missing, Upper: missing}}) {
 				return s, err
 			}
 		}
