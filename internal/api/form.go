@@ -1,8 +1,8 @@
 package api
 
 import (
-	"bytes"
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"

@@ -77,7 +77,7 @@ func (w *world) torture(outage func()) {
 	random, nodes := rand.New(rand.NewPCG(*seed, 0)), w.nodes()
 	for killed := 0; killed < *kills; killed++ {
 		if killed%100 == min(*kills/2, 50) {
-			w.t.Logf("%d kills so far; %v", killed, w.ledger)
+			w.t.Logf("%d kills so far; %v; each subscriber has had %d", killed, w.ledger, w.leastDelivered())
 			outage()
 		}
 		w.waitFlow(5)
@@ -103,16 +103,22 @@ func (w *world) settle() []string {
 	harness.Eventually(w.t, "no message is under way", func() bool {
 		return none(w.acme[0], client.Queued, client.AwaitingReceipt) && none(w.globex[0], "held", client.Received)
 	})
-	harness.Eventually(w.t, "the subscribers have all that was received", func() bool {
-		received := int64(len(w.globex[0].Messages(client.MessageQuery{PageSize: 500})))
-		for sub, err := range w.globex[0].Client.Subscriptions(w.t.Context()) {
-			if harness.Must(w.t, err); sub.Delivered < received {
-				return false
-			}
-		}
-		return true
-	})
+	// After a long round the subscribers may be far behind, so patience ends only when they stand still.
+	received := int64(len(w.globex[0].Messages(client.MessageQuery{PageSize: 500})))
+	for had := w.leastDelivered(); had < received; had = w.leastDelivered() {
+		harness.Eventually(w.t, "the subscribers get more of what was received", func() bool { return w.leastDelivered() > had })
+	}
 	return w.breaches()
+}
+
+// leastDelivered is how many notifications the slowest subscriber has had.
+func (w *world) leastDelivered() int64 {
+	var counts []int64
+	for sub, err := range w.globex[0].Client.Subscriptions(w.t.Context()) {
+		harness.Must(w.t, err)
+		counts = append(counts, sub.Delivered)
+	}
+	return slices.Min(counts)
 }
 
 func (w *world) requirePromisesKept() {
