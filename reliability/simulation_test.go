@@ -246,6 +246,9 @@ func (w *world) atSource(p packet) {
 	settled, _, err := s.Acknowledge(p.ack)
 	w.violations = append(w.violations, err)
 	for _, message := range settled {
+		if !w.dst.Seen[message] {
+			w.violations = append(w.violations, fmt.Errorf("the producer was told that message %s had arrived before it had", message))
+		}
 		w.src.Outcome[message] = "arrived"
 	}
 	if p.op == "terminate" || p.fault == UnknownSequence {
