@@ -52,7 +52,7 @@ SEED = 1
 torture:
 	@scripts/go-test -count=1 -v -timeout 4h ./test/torture -kills $(KILLS) -seed $(SEED)
 
-# After adding to the Go API, the routes or the flags.
+# After adding to the Go API, the routes, the flags or the configuration keys.
 promises:
 	go test -count=1 ./test/compat -update
 
