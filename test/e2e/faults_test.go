@@ -96,17 +96,25 @@ func storage(n *harness.Node) func(harness.Call) bool {
 	}
 }
 
-// saboteur fails the call that a countdown ends at and, if it is lasting, all that follow.
-type saboteur struct {
-	mu        sync.Mutex
+// fault strikes the call that its countdown ends at and, if it is lasting, all that follow. A countdown of zero strikes none.
+type fault struct {
 	countdown int
 	lasting   bool
-	hit       *harness.Call
+	kind      string // if set, only calls of this kind count
+}
+
+type saboteur struct {
+	mu sync.Mutex
+	fault
+	hit *harness.Call
 }
 
 func (s *saboteur) decide(c harness.Call) syscall.Errno {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.kind != "" && s.kind != kindOf(c) {
+		return 0
+	}
 	if s.countdown--; s.countdown == 0 {
 		s.hit = &c
 	} else if s.hit == nil || !s.lasting {
@@ -120,11 +128,11 @@ func (s *saboteur) decide(c harness.Call) syscall.Errno {
 	return syscall.EIO
 }
 
-// arm returns the call that was hit since the last time. A countdown of zero hits none.
-func (s *saboteur) arm(countdown int, lasting bool) (hit *harness.Call) {
+// arm returns the call that was hit since the last time.
+func (s *saboteur) arm(f fault) (hit *harness.Call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	hit, s.hit, s.countdown, s.lasting = s.hit, nil, countdown, lasting
+	hit, s.hit, s.fault = s.hit, nil, f
 	return hit
 }
 
@@ -155,34 +163,48 @@ func failEachCall(t *testing.T, n *harness.Node, enter entrance) {
 	n.Start()
 
 	messages, refusals := 0, map[string]int{}
+	send := func(f fault) (hit *harness.Call) {
+		messageID := rand.Text() + "@acme"
+		document, _ := io.ReadAll(harness.Noise(uint64(messages), 130<<10))
+		request := enter(messageID, document)
+		try := func() bool {
+			defer disk.expect(nil)
+			disk.expect(document)
+			return request()
+		}
+		s.arm(f)
+		taken := try()
+		if hit = s.arm(fault{}); !taken && hit != nil {
+			refusals[kindOf(*hit)]++
+		}
+		// Each connection that the fault broke may cost one more refusal.
+		for tries := 0; !taken; tries++ {
+			if taken = try(); tries == 20 {
+				t.Fatalf("service does not resume after the fault %+v", hit)
+			}
+		}
+		if messages++; len(n.Messages(client.MessageQuery{MessageID: messageID})) != 1 {
+			t.Fatalf("a message that was taken is not stored once; the fault: %+v", hit)
+		}
+		return hit
+	}
 	for _, lasting := range []bool{false, true} {
 		// The count of calls varies a little, so the end is where two requests in a row met no fault.
 		for countdown, unhit := 1, 0; unhit < 2; countdown++ {
-			messageID := rand.Text() + "@acme"
-			document, _ := io.ReadAll(harness.Noise(uint64(messages), 130<<10))
-			request := enter(messageID, document)
-			try := func() bool {
-				defer disk.expect(nil)
-				disk.expect(document)
-				return request()
-			}
-			s.arm(countdown, lasting)
-			taken := try()
-			hit := s.arm(0, false)
-			if unhit++; hit != nil {
+			if unhit++; send(fault{countdown: countdown, lasting: lasting}) != nil {
 				unhit = 0
 			}
-			if !taken && hit != nil {
-				refusals[hit.Op+" "+placeOf(*hit)]++
-			}
-			// Each connection that the fault broke may cost one more refusal.
-			for tries := 0; !taken; tries++ {
-				if taken = try(); tries == 20 {
-					t.Fatalf("service does not resume after a failed %s of %s", hit.Op, placeOf(*hit))
-				}
-			}
-			if messages++; len(n.Messages(client.MessageQuery{MessageID: messageID})) != 1 {
-				t.Fatalf("a message that was taken is not stored once; the fault: %+v", hit)
+		}
+	}
+	want := []string{"create spool", "write spool", "sync spool", "mkdir payloads", "sync payloads", "write msh.db-wal", "sync msh.db-wal"}
+	if !onSQLite {
+		want = append(want[:3], "open spool", "read spool", "write connection", "read connection")
+	}
+	for _, kind := range want {
+		// Work in the background shifts the count, so a call that a request makes once may have been passed over.
+		for tries := 0; refusals[kind] == 0; tries++ {
+			if send(fault{countdown: 1, kind: kind}); tries == 20 {
+				t.Fatalf("no refusal came of a failed %s", kind)
 			}
 		}
 	}
@@ -194,22 +216,13 @@ func failEachCall(t *testing.T, n *harness.Node, enter entrance) {
 	requireCleanStore(t, n)
 	waitEmptySpool(t, n)
 	t.Log(messages, "requests; refusals by the call that failed:", refusals)
-	want := []string{"create spool", "write spool", "sync spool", "mkdir payloads", "sync payloads", "write msh.db-wal", "sync msh.db-wal"}
-	if !onSQLite {
-		want = append(want[:3], "open spool", "read spool", "write connection", "read connection")
-	}
-	for _, call := range want {
-		if refusals[call] == 0 {
-			t.Errorf("no refusal came of a failed %s", call)
-		}
-	}
 }
 
-func placeOf(c harness.Call) string {
+func kindOf(c harness.Call) string {
 	if _, below, ok := strings.Cut(c.Path, "/data/"); ok {
-		return strings.Split(below, "/")[0]
+		return c.Op + " " + strings.Split(below, "/")[0]
 	}
-	return "connection"
+	return c.Op + " connection"
 }
 
 // disk knows what a power cut would take from a node on SQLite, which is all that has not been synced.
