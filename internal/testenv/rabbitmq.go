@@ -44,6 +44,7 @@ func NewRabbitMQ(t testing.TB) *RabbitMQ {
 		"RABBITMQ_CONFIG_FILE=" + r.dir + "/rabbitmq.conf", "RABBITMQ_ENABLED_PLUGINS_FILE=" + r.dir + "/plugins",
 		"RABBITMQ_MNESIA_BASE=" + r.dir + "/data", "RABBITMQ_LOG_BASE=" + r.dir, "RABBITMQ_LOGS=" + r.dir + "/log",
 		"NOTIFY_SOCKET=" + r.dir + "/none", // the script then execs the server, so Crash reaches it
+		"RABBITMQ_SCHEDULER_BIND_TYPE=u",   // by default it stays on the first core, however busy that is
 		"ERL_FLAGS=+S 1 +sbwt none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 	}
 	r.run(Tool(t, "epmd"), "-port", ports[1], "-address", "127.0.0.1")

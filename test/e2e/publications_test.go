@@ -63,8 +63,8 @@ func TestWhatTheGatewayPublishes(t *testing.T) {
 	}
 }
 
+// Not parallel: beside the other tests' gateways, RabbitMQ takes minutes to start on two cores.
 func TestNotificationsWaitForAnAMQPBroker(t *testing.T) {
-	t.Parallel()
 	rabbit := testenv.NewRabbitMQ(t)
 	acme, globex := invoicePair(t, harness.Options{}, harness.Options{Settings: harness.AllowLoopback})
 	globex.Configure("broker: {amqp: {erp: {url: " + harness.Quote(rabbit.URL) + ", address: /queue/invoices}}}")
