@@ -114,6 +114,7 @@ func TestAcknowledgementsInARequestOfTheirOwn(t *testing.T) {
 	mend()
 	wantSequenceFault(t, "an ack for a number never sent", ack(`<r:AcknowledgementRange Lower="1" Upper="5"/>`), reliability.InvalidAcknowledgement)
 	globex.takeInOrder(2, 3, 4)
+	eventually(t, "the sequence to end", func() bool { return len(acme.sequences(reliability.Terminated)) == 1 })
 	contains(t, "why the sequence ended", acme.sequences(reliability.Terminated)[0].Error, "InvalidAcknowledgement")
 }
 
