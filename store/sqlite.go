@@ -65,7 +65,7 @@ func openSQLite(ctx context.Context, path string, target int64) (engine, error) 
 	}
 	unlock, err := lockOpening(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, openingError(path, err)
 	}
 	defer unlock()
 	// SQLite would make the file readable by all. Its WAL takes the file's mode.
@@ -79,7 +79,7 @@ func openSQLite(ctx context.Context, path string, target int64) (engine, error) 
 	}
 	writer, err := openWriter(ctx, path, readers.db, target)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), readers.db.Close())
+		return nil, errors.Join(openingError(path, err), readers.db.Close())
 	}
 	e := &sqliteEngine{
 		path: path, writer: writer, readers: readers,
@@ -87,6 +87,14 @@ func openSQLite(ctx context.Context, path string, target int64) (engine, error) 
 	}
 	go e.commitGroups()
 	return e, nil
+}
+
+// openingError adds the likely cause to SQLITE_CANTOPEN, which names none.
+func openingError(path string, err error) error {
+	if sqliteCode(err)&0xff == sqlite3.SQLITE_CANTOPEN {
+		return fmt.Errorf("%s: %w: check that this user may write its folder and the files in it", path, err)
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 func openWriter(ctx context.Context, path string, reader *sql.DB, target int64) (*statements, error) {

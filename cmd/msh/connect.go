@@ -44,6 +44,9 @@ func (c *cli) viaAPIOrStore(cmd *cobra.Command, run apiRun) *cobra.Command {
 			}
 			return run(ctx, api, args)
 		}
+		if err := folder.CheckWriter(c.dir); err != nil {
+			return err
+		}
 		offline, err := server.OpenOffline(ctx, cfg, c.quietLogger(cfg))
 		if err != nil {
 			return err

@@ -29,6 +29,9 @@ func (c *cli) initCommand() *cobra.Command {
 			if id != "" || idType != "" {
 				opts.IDs = []pmode.PartyID{{ID: cmp.Or(id, opts.Party), Type: cmp.Or(idType, pmode.DefaultPartyType)}}
 			}
+			if err := folder.CheckWriter(c.dir); err != nil {
+				return err
+			}
 			made, err := folder.Init(c.dir, opts)
 			if _, ok := errors.AsType[folder.OptionError](err); ok {
 				return usageError{err}

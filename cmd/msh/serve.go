@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/msh/internal/folder"
 	"example.com/msh/internal/server"
 )
 
@@ -32,6 +33,9 @@ func (c *cli) serve(ctx context.Context) error {
 	defer signal.Stop(hangups)
 	cfg, err := c.config()
 	if err != nil {
+		return err
+	}
+	if err := folder.CheckWriter(c.dir); err != nil {
 		return err
 	}
 	log := c.logger(cfg.Log)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/msh/internal/durable"
+	"example.com/msh/internal/folder"
 	"example.com/msh/internal/server"
 	"example.com/msh/store"
 )
@@ -132,6 +133,9 @@ and no gateway may be running on it. A backup from SQLite loads into PostgreSQL,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			opts, err := c.storeOptions()
 			if err != nil {
+				return err
+			}
+			if err := folder.CheckWriter(c.dir); err != nil {
 				return err
 			}
 			backup := c.stdin
