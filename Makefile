@@ -24,7 +24,7 @@ lint:
 	go mod tidy -diff
 	golangci-lint run
 	golangci-lint run --build-tags libcrypto ./internal/pki/rsakey
-	shellcheck .ci/run scripts/* deploy/debian/postinst deploy/debian/prerm
+	shellcheck .ci/run scripts/* deploy/debian/postinst deploy/debian/prerm deploy/debian/msh-admin
 	$(MAKE) -C test/interop lint
 	npm --prefix test/console/_lint --silent install --no-package-lock
 	npm --prefix test/console/_lint --silent run lint
