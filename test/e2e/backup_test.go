@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"example.com/msh/client"
@@ -48,8 +49,12 @@ func TestABackupUnderLoadRestoresIntoBothDatabases(t *testing.T) {
 			// The sender's backup is the earlier, so it will send again what the receiver's has.
 			tr := startTraffic(t, acme, globex)
 			tr.waitFlow(20)
+			globex.Signal(syscall.SIGSTOP)
+			pending := acme.Submit("invoices", harness.Invoice(0))
 			accepted, files := acme.Messages(client.MessageQuery{}), t.TempDir()
 			acme.MustRun("backup", filepath.Join(files, "acme"))
+			globex.Signal(syscall.SIGCONT)
+			acme.WaitState(pending.ID, client.Acknowledged)
 			tr.waitFlow(20)
 			received := globex.Messages(client.MessageQuery{})
 			globex.MustRun("backup", filepath.Join(files, "globex"))
