@@ -4,19 +4,42 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/x509"
+	"encoding/hex"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"example.com/msh/internal/pki"
 	"example.com/msh/internal/soap"
 )
 
+// shareKeys hands the keys of the seeds to the fuzzer's workers. They are other processes, and with keys of their own
+// would refuse every input before its digests are checked.
+func shareKeys(f *testing.F) {
+	for name, own := range testKeys() {
+		cert, key := "MSH_FUZZ_CERT_"+name, "MSH_FUZZ_KEY_"+name
+		if os.Getenv(cert) == "" {
+			f.Setenv(cert, hex.EncodeToString(own.Certificate.Raw))
+			f.Setenv(key, hex.EncodeToString(must(x509.MarshalPKCS8PrivateKey(own.Key))))
+			continue
+		}
+		testKeys()[name] = pki.Credential{
+			Certificate: must(x509.ParseCertificate(must(hex.DecodeString(os.Getenv(cert))))),
+			Key:         must(x509.ParsePKCS8PrivateKey(must(hex.DecodeString(os.Getenv(key))))),
+		}
+	}
+}
+
 // FuzzSecurityHeader checks that every refusal has one class, and that whatever passes has the content that was sent.
 func FuzzSecurityHeader(f *testing.F) {
+	shareKeys(f)
 	for _, s := range suites() {
 		f.Add(send(f, s.sign, s.encrypt).envelope)
 	}
+	f.Add(send(f, signingWith("ed25519"), nil).envelope)
 	f.Add(send(f, signingWith("p256"), encryptingFor("x25519"), testParts()...).envelope)
 	env := parse(plainEnvelope)
 	must(addTimestamp(env, noon, time.Minute))
