@@ -152,7 +152,8 @@ func (s *Store) GiveUp(ctx context.Context, job *Job, failure *Failure) error {
 	return err
 }
 
-// Retry sends a message again under its MessageId. A pending one becomes due at once; one that was given up gets the new jobs.
+// Retry sends a message again under its MessageId. A pending one becomes due at once, unless an attempt is under way;
+// one that was given up gets the new jobs.
 func (s *Store) Retry(ctx context.Context, id string, jobs []NewJob) (*Message, error) {
 	return s.changeMessage(ctx, id, func(t *tx, m *Message) error {
 		switch m.State {

@@ -196,7 +196,12 @@ func TestAGapIsReleased(t *testing.T) {
 			must(globex.store.ReleaseSequence(t.Context(), globex.sequences("")[0].ID))
 			globex.takeInOrder(3, 4)
 			mend()
-			must(acme.Retry(t.Context(), sent[1].ID))
+			// The gap in the acknowledgements starts a second attempt, and Retry adds none to one under way.
+			eventually(t, "message 2 to be past retrying", func() bool {
+				_, err := acme.Retry(t.Context(), sent[1].ID)
+				return err != nil
+			})
+			wantState(t, acme.settled(sent[1]), store.Acknowledged)
 			globex.takeInOrder(2)
 		})
 	})
