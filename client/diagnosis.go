@@ -69,7 +69,7 @@ type Hour struct {
 	Received int       `json:"received"`
 }
 
-// Traffic returns the last 24 hours, the earliest first.
+// Traffic returns 24 hours of the clock, the earliest first and the current one last.
 func (c *Client) Traffic(ctx context.Context) ([]Hour, error) {
 	var out struct{ Hours []Hour }
 	err := c.call(ctx, http.MethodGet, "/v1/traffic", nil, &out)

@@ -114,8 +114,9 @@ func multiply(t *testing.T, n *harness.Node, condition string, copies int, hours
 func TestABusyGateway(t *testing.T) {
 	acme, globex := busyGateway(t)
 	acme.Stop()
-	multiply(t, acme, "state = 'acknowledged'", 61_000, 23)
-	multiply(t, acme, "state = 'delivered'", 37_500, 23)
+	// The chart is sure to reach back 23 hours only, and the hour may turn before it is drawn.
+	multiply(t, acme, "state = 'acknowledged'", 61_000, 22)
+	multiply(t, acme, "state = 'delivered'", 37_500, 22)
 	multiply(t, acme, "to_party = 'initech'", 1_183, 2.5)
 	multiply(t, acme, "to_party = 'hooli'", 280, 9)
 	multiply(t, acme, "state = 'rejected'", 37, 5)
